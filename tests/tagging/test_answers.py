@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import laso
 from laso._corpus.schemes import read_spans, write_spans
-from laso._tagging.explanation import _features
+from laso._tagging.explain import _features
 
 SCHEMES = ["bio", "iob1", "bioes", "bilou", "ioe"]
 rows = st.sampled_from([(word, pos) for pos, words in toy.WORDS.items() for word in words])

@@ -14,8 +14,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_predict
 
 import laso
 from laso._tagging import presets
-from laso._tagging.attributes import Attributes, keys_of, names_in, read_features
-from laso._tagging.plain_features import hash_plain
+from laso._tagging.features.dicts import Attributes, hash_plain, keys_of, names_in, read_features
 
 
 def dicts(count, seed=0, noise=0.0):

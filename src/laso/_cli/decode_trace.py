@@ -10,8 +10,8 @@ from laso._search.tracing.page import MOST_TRACES, check_destination, save_trace
 from laso._search.tracing.trace import Trace
 
 if TYPE_CHECKING:
+    from laso._decoding.output import Vocabulary
     from laso._decoding.tracing import Traced
-    from laso._decoding.vocabulary import Vocabulary
 
 
 class TracePage:

@@ -38,7 +38,7 @@ class Answering:
 
     def __post_init__(self) -> None:
         if self.n_best is not None:
-            from laso._tagging.blueprint import MAX_BEAM
+            from laso._tagging.model import MAX_BEAM
 
             whole_number("--n-best", self.n_best, most=MAX_BEAM)
         if (self.n_best is not None) + self.confidence + (self.beam is not None) > 1:

@@ -11,12 +11,11 @@ from laso._decoding.beam import beam_search
 from laso._decoding.defaults import BATCH_SIZE
 from laso._decoding.exhaustive import branch_and_bound
 from laso._decoding.models import BatchModel, PrefixModel, PrefixStepper, Stepper, Trail
-from laso._decoding.output import Output
+from laso._decoding.output import Output, Vocabulary, token_ids
+from laso._decoding.problem import Task
 from laso._decoding.scores import ScoreReader
 from laso._decoding.settings import DiverseBeam, Options, Settings
-from laso._decoding.task import Task
 from laso._decoding.tracing import make_task, to_trace
-from laso._decoding.vocabulary import Vocabulary, token_ids
 from laso._search.custom import Enqueue
 from laso._search.result import Result
 from laso._search.strategies import AStar, Beam, Exhaustive, Greedy, Strategy, as_strategy

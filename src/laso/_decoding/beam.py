@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from laso._decoding.engine import breadth
 from laso._decoding.models import Stepper
 from laso._decoding.output import Output
+from laso._decoding.problem import Prefix, Task
 from laso._decoding.scores import Row
 from laso._decoding.settings import DiverseBeam
-from laso._decoding.task import Prefix, Task
 from laso._search.result import Result
 from laso._search.strategies import Beam
 

@@ -7,8 +7,7 @@ from copy import copy
 from typing import NamedTuple, Self, TypeAlias
 
 from laso._checks import whole_number
-from laso._decoding.output import Tokens
-from laso._decoding.vocabulary import Spelling, Vocabulary, token_ids
+from laso._decoding.output import Spelling, Tokens, Vocabulary, token_ids
 
 Phrase: TypeAlias = str | Sequence[int]
 

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from laso._decoding.output import Output, Tokens
+from laso._decoding.problem import Prefix, Task
 from laso._decoding.scores import Row
-from laso._decoding.task import Prefix, Task
 from laso._search.finished import Finished
 from laso._search.frontier import DEEPEST, HIGHEST_BOUND, BranchAndBound
 from laso._search.loop import Queue, Search

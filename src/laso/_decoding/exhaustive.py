@@ -5,7 +5,7 @@ from typing import Any
 
 from laso._decoding.models import Batch, Stepper
 from laso._decoding.output import Output
-from laso._decoding.task import Prefix, Task
+from laso._decoding.problem import Prefix, Task
 from laso._search.result import Result
 
 _ROWS = 64  # memory holds a model state of at most this many rows for each length

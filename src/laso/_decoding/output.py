@@ -1,11 +1,13 @@
-"""What decoding returns, and the ranking that collects it."""
+"""Tokens and outputs: a model's vocabulary, what decoding returns, and the ranking of outputs."""
 
 from bisect import insort
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from math import inf
-from typing import TypeAlias
+from numbers import Integral
+from typing import Any, TypeAlias
 
+from laso._checks import whole_number
 from laso._search.result import Hypothesis
 
 Tokens: TypeAlias = tuple[int, ...]
@@ -68,3 +70,32 @@ class Ranking:
 
 def _order(output: Output) -> tuple[float, Tokens]:
     return -output.score, output.tokens
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """Turns text into an output's tokens, and back."""
+
+    tokens: Callable[[str], Tokens]
+    text: Callable[[Tokens], str]
+    last_piece: Callable[[Tokens], str] = str  # what the last token adds, even a special one
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    ends: Tokens
+    forced_start: Tokens = ()  # every output starts with these
+    forced_ends: Tokens = ()  # at the length limit, an output takes one of these
+    spelling: Spelling | None = None
+
+
+def token_ids(name: str, ids: Any) -> Tokens:
+    """None, one id, or several (in a list, an array or a tensor) as a tuple of Python integers."""
+    ids = ids.tolist() if hasattr(ids, "tolist") else ids
+    if ids is None:
+        return ()
+    if isinstance(ids, Integral):
+        ids = [ids]
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        raise TypeError(f"{name} must be token ids, not {ids!r}")
+    return tuple(whole_number(f"a token id in {name}", token, least=0) for token in ids)

@@ -8,7 +8,7 @@ from typing import TypeAlias, TypedDict
 from laso._checks import whole_number
 from laso._decoding.constraints import Constraint, as_constraints
 from laso._decoding.defaults import ALPHA, MAX_NEW_TOKENS, MAX_NODES
-from laso._decoding.vocabulary import Vocabulary
+from laso._decoding.output import Vocabulary
 from laso._search.loop import Queue
 from laso._search.strategies import Beam
 from laso._search.tree import Tree

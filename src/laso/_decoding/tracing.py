@@ -4,11 +4,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from laso._decoding.output import Output, Tokens
+from laso._decoding.output import Output, Tokens, Vocabulary, token_ids
+from laso._decoding.problem import Prefix, Task
 from laso._decoding.scores import Row
 from laso._decoding.settings import Settings
-from laso._decoding.task import Prefix, Task
-from laso._decoding.vocabulary import Vocabulary, token_ids
 from laso._search.result import Result
 from laso._search.tracing.recorder import Entry, Recorder
 

@@ -12,9 +12,9 @@ from laso._corpus.schemes import OUTSIDE, read_spans, rewrite
 from laso._tagging.answers import Span
 from laso._tagging.calibration import Calibration, Numbers, best_smoothing, platt
 from laso._tagging.examples import Examples
+from laso._tagging.features.source import Text
 from laso._tagging.labels import Labels
 from laso._tagging.prediction import Predictor, by_sentence
-from laso._tagging.text import Text
 
 _FOR_TEMPERATURE = 400  # sentences: each try costs a search of them all
 _STEP, _MOST_STEPS = 1.25, 20

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple, Self
 
 from laso._corpus.metrics import scores_for
 from laso._corpus.schemes import read_spans
-from laso._tagging.chunk_space import MAX_CHUNK
-from laso._tagging.gold import Gold, GoldWriter
-from laso._tagging.labels import Labels
+from laso._tagging.features.source import Sentence, as_list
+from laso._tagging.labels import Gold, GoldWriter, Labels
 from laso._tagging.presets import TASKS
-from laso._tagging.text import Sentence, as_list
+from laso._tagging.spaces import MAX_CHUNK
 
 
 class Examples(NamedTuple):

@@ -14,17 +14,15 @@ from numpy.typing import NDArray
 from laso._checks import one_of
 from laso._corpus.schemes import OUTSIDE, rewrite, split_tag
 from laso._learning.epochs import Epoch
-from laso._tagging.attributes import keys_of, names_in, read_features
-from laso._tagging.blueprint import Blueprint, Plan
+from laso._tagging.base import Dev, LabelLists, Trainable
 from laso._tagging.examples import Examples
-from laso._tagging.fitted import LabelLists
+from laso._tagging.features.dicts import keys_of, names_in, read_features
+from laso._tagging.features.lexicon import Lexicon
+from laso._tagging.features.scales import measure_scales, rescale
+from laso._tagging.features.source import Text
 from laso._tagging.labels import Labels
-from laso._tagging.lexicon import Lexicon
-from laso._tagging.model import Model
+from laso._tagging.model import Blueprint, Model, Plan
 from laso._tagging.presets import Preset, default_templates
-from laso._tagging.scales import measure_scales, rescale
-from laso._tagging.text import Text
-from laso._tagging.trainable import Dev, Trainable
 
 _TRANSITION = "label[-1]"
 _TEMPLATES = [_TRANSITION, "label[-2] label[-1]"]

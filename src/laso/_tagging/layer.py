@@ -5,13 +5,11 @@ import numpy as np
 from laso._learning.delta import Delta
 from laso._native.lanes import LANES, aligned_zeros, load, store
 from laso._native.storage import Record, Struct, array_of
-from laso._tagging.given import Given
-from laso._tagging.hashing import MASK, mix
+from laso._tagging.features.hashing import MASK, mix
+from laso._tagging.features.source import Given
+from laso._tagging.features.templates import BLANK, MAX_PATH_ATOMS, REACH, Memory, Template
 from laso._tagging.labels import Grammar
-from laso._tagging.memory import BLANK, Memory
 from laso._tagging.table import LABEL_BITS, NO_FEATURE, FeatureTable, blocks_for
-from laso._tagging.templates import MAX_PATH_ATOMS, Template
-from laso._tagging.views import REACH
 
 _SPREAD = (0x0B8F6A35, 0x06C8E9CF, 0x0D2B74C3, 0x08F1BBCD)  # one odd factor for each path atom
 

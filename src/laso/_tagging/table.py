@@ -14,7 +14,7 @@ from laso._learning.weights import Weights
 from laso._native.lanes import LANES, Floats, add, aligned_zeros, load, prefetch
 from laso._native.storage import Struct
 from laso._search.nodes import NONE
-from laso._tagging.hashing import BITS
+from laso._tagging.features.hashing import BITS
 
 LABEL_BITS = 16  # an update names a weight by its key and, in the low bits, its label
 NO_FEATURE = 0  # the key of an empty slot

@@ -10,14 +10,13 @@ from typing import Any, Self
 from laso._checks import one_of
 from laso._files import PathLike
 from laso._learning.epochs import Epoch
-from laso._tagging.blueprint import Blueprint
+from laso._tagging.base import Dev, LabelLists, Trainable
 from laso._tagging.examples import Examples
-from laso._tagging.fitted import LabelLists
-from laso._tagging.lexicon import Lexicon
+from laso._tagging.features.lexicon import Lexicon
+from laso._tagging.features.source import Sentence, count_columns
+from laso._tagging.features.templates import JOINT_LAYERS
+from laso._tagging.model import Blueprint
 from laso._tagging.presets import TASKS, column_names, default_templates
-from laso._tagging.templates import JOINT_LAYERS
-from laso._tagging.text import Sentence, count_columns
-from laso._tagging.trainable import Dev, Trainable
 
 
 @dataclass(eq=False)

@@ -1,26 +1,108 @@
-"""The Python side of training a tagger: batches, held-out scoring, and the final weights."""
+"""Training a tagger: its growing weights, the compiled loop, and held-out scoring."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from laso._learning.delta import Delta
 from laso._learning.laso import Trainer
+from laso._learning.rules import ALMA, Perceptron, Updater
+from laso._learning.weights import Weights
 from laso._native.compiled import Compiled
 from laso._native.lanes import LANES, Floats, aligned_zeros
-from laso._tagging.blueprint import Blueprint
+from laso._native.storage import Struct
+from laso._search.beam import LevelBeam
 from laso._tagging.calibration import Calibration
 from laso._tagging.confidence import calibrate
 from laso._tagging.examples import Examples
-from laso._tagging.hashing import MASK, mix
-from laso._tagging.jobs import TrainJob
-from laso._tagging.knowledge import Knowledge
+from laso._tagging.features.hashing import MASK, mix
+from laso._tagging.features.source import Text
+from laso._tagging.model import Blueprint, Model
 from laso._tagging.prediction import Predictor
 from laso._tagging.presets import Preset
-from laso._tagging.table import SparseWeights
-from laso._tagging.text import Text
+from laso._tagging.spaces import TokenSpace
+from laso._tagging.table import FeatureTable, SparseWeights, blocks_for
+
+_MAX_FIRST_BLOCKS = 1 << 22
+_USUAL_UPDATE = 10.0  # the length of an update's vector
+
+
+class Knowledge:
+    def __init__(self, rule: Perceptron | ALMA, model: Model | None) -> None:
+        """Starts from the model's weights, if there is one."""
+        self.is_new = model is None
+        self.names: set[str] = set()  # of the user's own features
+        self.weights = Weights(aligned_zeros(LANES), LANES)
+        self.weights.size = LANES
+        self.updater = Updater(rule, self.weights)
+        empty = np.zeros((0, 2), np.uint32)
+        self.table = FeatureTable(empty[:, 0], empty[:, 1:], self.weights, room=0)
+        if model is not None:
+            self._resume(rule, model)
+
+    def make_room(self, blocks: int, blueprint: Blueprint, tokens: int) -> FeatureTable:
+        """Compiled code cannot allocate, so its arrays grow here, between sentences."""
+        # Blocks are taken in order, and cost no memory until then. Slots are scattered, and do.
+        needed = self.weights.size + blocks * LANES
+        if needed > len(self.weights.values):
+            likely = min(4 * tokens, _MAX_FIRST_BLOCKS) * LANES
+            self.weights.move_to(aligned_zeros(max(2 * needed, likely)))
+        keys, starts = self.table.contents()
+        starts = np.pad(starts, ((0, 0), (0, blocks_for(blueprint.n_labels) - starts.shape[1])))
+        room = (1 << (len(keys) + blocks).bit_length()) - 1
+        self.table = FeatureTable(keys, starts, self.weights, room)
+        return self.table
+
+    def _resume(self, rule: Perceptron | ALMA, model: Model) -> None:
+        self.table = FeatureTable.frozen(model.weights(), model.blueprint.n_labels)
+        values = self.table.values
+        self.weights.values, self.weights.lag = values, np.zeros_like(values)
+        self.weights.size = len(values)
+        if isinstance(rule, ALMA):
+            # Back inside the unit ball, and as far along as makes a step one of the model's units.
+            unit = 1 / max(float(np.linalg.norm(values)), _USUAL_UPDATE)
+            values *= unit
+            self.updater.unit = unit
+            self.updater.k = max(1, round((rule.C / _USUAL_UPDATE / unit) ** 2))
+        self.weights.sum_of_squares = float(np.square(values, dtype=np.float64).sum())
+
+
+class TrainJob(Struct):
+    def __init__(self, space: TokenSpace, trainer: Trainer, text: Text, preset: Preset) -> None:
+        self.space = space
+        self.trainer = trainer
+        self.beam = cast(LevelBeam, trainer.search.queue)
+        self.codes, self.lengths = text.codes, text.lengths
+        self.first_tokens = np.cumsum(self.lengths) - self.lengths
+        field_starts = np.append(0, np.flatnonzero(self.codes == 0) + 1)
+        self.offsets = field_starts[self.first_tokens * (len(space.views.bounds) - 1)]
+        self.gap, self.dropout = preset.gap, preset.dropout
+        self.cost, self.outside_cost = preset.cost, preset.outside_cost
+
+    def learn(self, order: NDArray[np.int64], salt: int, reserve: int) -> tuple[int, int]:
+        """Learn while `reserve` blocks of weights are free. Counts the sentences and mistakes."""
+        done = mistakes = 0
+        while done < len(order) and self.space.first.table.has_room(reserve):
+            self._present(order[done], mix(salt, order[done]))
+            mistakes += self.trainer.learn()
+            done += 1
+        return done, mistakes
+
+    def average(self, averages: Floats) -> None:
+        self.space.weights.average(averages, self.trainer.updater.unit)
+
+    def _present(self, sentence: int, salt: int) -> None:
+        space, length, first = self.space, self.lengths[sentence], self.first_tokens[sentence]
+        space.read(self.codes, self.offsets[sentence], length, first)
+        space.first.drop_out(self.dropout, salt)
+        if space.joint:
+            space.last.drop_out(self.dropout, salt)
+        unit = self.trainer.updater.unit
+        space.cost, space.outside_cost = self.cost * unit, self.outside_cost * unit
+        space.gap = self.beam.gap = self.gap * unit
+
 
 _BATCH = 500  # sentences between chances to show progress or to be interrupted
 _MAX_RESERVE = 1 << 17  # blocks

@@ -3,8 +3,7 @@
 from typing import Any, NamedTuple
 
 from laso._decoding.constraints import Ban, Constraint
-from laso._decoding.output import Tokens
-from laso._decoding.vocabulary import Spelling, Vocabulary, token_ids
+from laso._decoding.output import Spelling, Tokens, Vocabulary, token_ids
 
 _APPLIED = {
     "bos_token_id",

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from laso._decoding.output import Tokens
-from laso._decoding.vocabulary import Spelling, token_ids
+from laso._decoding.output import Spelling, Tokens, token_ids
 
 _ASSUMED_CONTEXT = 16_384  # where neither the model nor its tokenizer states one
 _CHARACTERS_READ = 32  # for each token of context

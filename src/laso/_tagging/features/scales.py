@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from laso._tagging.given import Features
-from laso._tagging.hashing import MASK
-from laso._tagging.plain_features import LARGEST
+from laso._tagging.features.dicts import LARGEST
+from laso._tagging.features.hashing import MASK
+from laso._tagging.features.source import Features
 
 _FEWEST_TOKENS = 50  # from which to take a mean and a spread
 _DENSE_WORTH = 4  # the dense features together weigh as much as this many indicators

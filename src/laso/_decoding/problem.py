@@ -8,10 +8,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from laso._decoding.constraints import Require, Unmet
-from laso._decoding.output import Output, Ranking, Tokens
+from laso._decoding.output import Output, Ranking, Tokens, token_ids
 from laso._decoding.scores import Row
 from laso._decoding.settings import Settings
-from laso._decoding.vocabulary import token_ids
 from laso._search.result import Result, StopReason
 
 _REFUSALS_PER_NODE = 10

@@ -1,0 +1,1 @@
+"""Where a tagger's features come from: templates over columns, or the user's own."""
