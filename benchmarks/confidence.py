@@ -9,7 +9,7 @@ import numpy as np
 from measure import table, timed
 
 import laso
-from laso._corpus.schemes import read_spans
+from laso.corpus.schemes import read_spans
 
 BINS = 10
 

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from laso._corpus.download import conll2000
-from laso._corpus.formats import read_corpus
+from laso.corpus.download import conll2000
+from laso.corpus.formats import read_corpus
 
 Split = tuple[list[Any], list[list[Any]]]
 

@@ -8,7 +8,7 @@ from typing import Any
 from corpora import Corpus
 
 import laso
-from laso._corpus.metrics import scores_for
+from laso.corpus.metrics import scores_for
 
 
 def timed(job: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any, float]:

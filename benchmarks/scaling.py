@@ -17,7 +17,7 @@ import corpora
 from measure import peak_mb, table, timed
 
 import laso
-from laso._tagging.presets import PRESETS
+from laso.tagging.presets import PRESETS
 
 EPOCHS = 3
 

@@ -23,8 +23,11 @@ from laso._search.tracing.trace import Trace
 if TYPE_CHECKING:
     from laso._checking.api import check
     from laso._checking.report import Finding, Report
-    from laso._decoding.api import decode, decode_batch
-    from laso._decoding.constraints import (
+    from laso._learning.epochs import Epoch
+    from laso._learning.learner import Learner
+    from laso._learning.rules import ALMA, Perceptron
+    from laso.decoding.api import decode, decode_batch
+    from laso.decoding.constraints import (
         Allow,
         Ban,
         Constraint,
@@ -33,16 +36,13 @@ if TYPE_CHECKING:
         OneOf,
         Require,
     )
-    from laso._decoding.huggingface.decoder import TextDecoder
-    from laso._decoding.models import BatchModel
-    from laso._decoding.output import Output
-    from laso._decoding.settings import DiverseBeam
-    from laso._learning.epochs import Epoch
-    from laso._learning.learner import Learner
-    from laso._learning.rules import ALMA, Perceptron
-    from laso._tagging.answers import Explanation, Labelling, Span
-    from laso._tagging.feature_tagger import FeatureTagger
-    from laso._tagging.tagger import Tagger
+    from laso.decoding.huggingface.decoder import TextDecoder
+    from laso.decoding.models import BatchModel
+    from laso.decoding.output import Output
+    from laso.decoding.settings import DiverseBeam
+    from laso.tagging.answers import Explanation, Labelling, Span
+    from laso.tagging.feature_tagger import FeatureTagger
+    from laso.tagging.tagger import Tagger
 
 __version__ = "0.1.0"
 
@@ -100,24 +100,24 @@ _LAZY = {
     "Epoch": "laso._learning.epochs",
     "Learner": "laso._learning.learner",
     "Perceptron": "laso._learning.rules",
-    "Tagger": "laso._tagging.tagger",
-    "FeatureTagger": "laso._tagging.feature_tagger",
-    "Explanation": "laso._tagging.answers",
-    "Labelling": "laso._tagging.answers",
-    "Span": "laso._tagging.answers",
-    "decode": "laso._decoding.api",
-    "decode_batch": "laso._decoding.api",
-    "Allow": "laso._decoding.constraints",
-    "Ban": "laso._decoding.constraints",
-    "Constraint": "laso._decoding.constraints",
-    "MinLength": "laso._decoding.constraints",
-    "NoRepeat": "laso._decoding.constraints",
-    "OneOf": "laso._decoding.constraints",
-    "Require": "laso._decoding.constraints",
-    "TextDecoder": "laso._decoding.huggingface.decoder",
-    "BatchModel": "laso._decoding.models",
-    "Output": "laso._decoding.output",
-    "DiverseBeam": "laso._decoding.settings",
+    "Tagger": "laso.tagging.tagger",
+    "FeatureTagger": "laso.tagging.feature_tagger",
+    "Explanation": "laso.tagging.answers",
+    "Labelling": "laso.tagging.answers",
+    "Span": "laso.tagging.answers",
+    "decode": "laso.decoding.api",
+    "decode_batch": "laso.decoding.api",
+    "Allow": "laso.decoding.constraints",
+    "Ban": "laso.decoding.constraints",
+    "Constraint": "laso.decoding.constraints",
+    "MinLength": "laso.decoding.constraints",
+    "NoRepeat": "laso.decoding.constraints",
+    "OneOf": "laso.decoding.constraints",
+    "Require": "laso.decoding.constraints",
+    "TextDecoder": "laso.decoding.huggingface.decoder",
+    "BatchModel": "laso.decoding.models",
+    "Output": "laso.decoding.output",
+    "DiverseBeam": "laso.decoding.settings",
 }
 
 if not TYPE_CHECKING:

@@ -7,7 +7,7 @@ from zipfile import ZipFile
 import pooch
 import pytest
 
-from laso._corpus import download
+from laso.corpus import download
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from seqeval import metrics as seqeval
 
-from laso._corpus.metrics import Scores
-from laso._corpus.schemes import PREFIXES, detect_scheme, read_spans, write_spans
+from laso.corpus.metrics import Scores
+from laso.corpus.schemes import PREFIXES, detect_scheme, read_spans, write_spans
 
 tags = st.sampled_from(["O"] + [f"{prefix}-{kind}" for prefix in "BIES" for kind in ("A", "B-C")])
 

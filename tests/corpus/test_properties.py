@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from running import records, run
 
-from laso._corpus import columns
-from laso._corpus.formats import read_corpus
-from laso._corpus.schemes import Span, rewrite
-from laso._corpus.text import cut_at, to_characters, to_tokens, tokenize, words_of
+from laso.corpus import columns
+from laso.corpus.formats import read_corpus
+from laso.corpus.schemes import Span, rewrite
+from laso.corpus.text import cut_at, to_characters, to_tokens, tokenize, words_of
 
 FILES = sorted((Path(__file__).parent / "files").iterdir())
 FORMATS = {"columns", "conllu", "jsonl", "spans", "csv", "tsv"}

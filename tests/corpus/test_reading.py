@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from running import records, run
 
-from laso._corpus.sentence import MAX_SENTENCE, MAX_TOKEN
 from laso._files import MAX_LINE
+from laso.corpus.sentence import MAX_SENTENCE, MAX_TOKEN
 
 FILES = Path(__file__).parent / "files"
 EXPECTED = json.loads((FILES / "expected.json").read_text("utf-8"))

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import laso
-from laso._decoding.textbook import END, A, B, C, textbook_model
+from laso.decoding.textbook import END, A, B, C, textbook_model
 
 
 def decode(strategy, **options):
@@ -62,7 +62,7 @@ def test_an_enqueue_function_sees_tokens():
 def test_the_demo_is_decoded_without_pytorch():
     program = (
         "import sys; sys.modules['torch'] = None;"
-        "from laso._decoding.textbook import textbook_example;"
+        "from laso.decoding.textbook import textbook_example;"
         "print(textbook_example())"
     )
     text = subprocess.run(

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import laso
-from laso._corpus.schemes import read_spans, write_spans
-from laso._tagging import prediction, presets, training
+from laso.corpus.schemes import read_spans, write_spans
+from laso.tagging import prediction, presets, training
 
 seeds = st.integers(0, 10**6)
 
@@ -138,7 +138,7 @@ def unadorned(monkeypatch):
 def plain_problems(tagger, sentences, labels):
     moves = [
         "O" if part == 4 else f"{'BIES'[part]}-{kind}"
-        for part, kind in tagger._model.blueprint.labels[0].moves
+        for part, kind in tagger._model.spec.labels[0].moves
     ]
     openers = [tag for tag in moves if tag[0] in "SO"] + [tag for tag in moves if tag[0] == "B"]
     return [
@@ -166,8 +166,8 @@ def test_a_wide_beam_finds_the_best_labelling(unadorned, moves, seed):
     tagger = laso.Tagger(templates=TEMPLATES).fit(*train)
     learner = laso.Learner(laso.Beam(2), epochs=3).fit(plain_problems(tagger, *train))
     if moves == "chunk":
-        blueprint = replace(tagger._model.blueprint, longest_chunk=20)
-        tagger._adopt(replace(tagger._model, blueprint=blueprint))
+        spec = replace(tagger._model.spec, longest_chunk=20)
+        tagger._adopt(replace(tagger._model, spec=spec))
     for problem in plain_problems(tagger, new[0], tagger.predict(new[0], beam=1000)):
         steps = (problem.features(problem.gold[:t], tag) for t, tag in enumerate(problem.gold))
         score = sum(learner.weights_.get(name, 0) for features in steps for name in features)

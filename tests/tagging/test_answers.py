@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import laso
-from laso._corpus.schemes import read_spans, write_spans
-from laso._tagging.explain import _features
+from laso.corpus.schemes import read_spans, write_spans
+from laso.tagging.explain import _features
 
 SCHEMES = ["bio", "iob1", "bioes", "bilou", "ioe"]
 rows = st.sampled_from([(word, pos) for pos, words in toy.WORDS.items() for word in words])
@@ -29,17 +29,17 @@ def exact(scheme):
     tags = [write_spans(read_spans(own), len(own), scheme) for own in tags]
     tagger = laso.Tagger(epochs=3).fit(train, tags)
     model = tagger._model
-    assert model.blueprint.labels[0].scheme == scheme
+    assert model.spec.labels[0].scheme == scheme
     calibration = replace(model.calibration, temperature=20.0, smoothing=0.0)
-    blueprint = replace(model.blueprint, beam=100, gap=math.inf)
-    tagger._adopt(replace(model, blueprint=blueprint, calibration=calibration))
+    spec = replace(model.spec, beam=100, gap=math.inf)
+    tagger._adopt(replace(model, spec=spec, calibration=calibration))
     return tagger
 
 
 def enumerated(tagger, sentence):
     """The score of every legal labelling, each summed up on its own, feature by feature."""
     predictor = tagger._predictor
-    labels, text = predictor.blueprint.labels[0], predictor.blueprint.read([sentence])
+    labels, text = predictor.spec.labels[0], predictor.spec.read([sentence])
     names = ["O" if part == 4 else f"{'BIES'[part]}-{kind}" for part, kind in labels.moves]
     scores = {}
     for tags in product(names, repeat=len(sentence)):

@@ -13,8 +13,8 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 
 import laso
-from laso._tagging import presets
-from laso._tagging.features.dicts import Attributes, hash_plain, keys_of, names_in, read_features
+from laso.tagging import presets
+from laso.tagging.features.dicts import Attributes, hash_plain, keys_of, names_in, read_features
 
 
 def dicts(count, seed=0, noise=0.0):
@@ -103,7 +103,7 @@ def test_real_values_and_unknown_labels_are_learned_as_the_learner_does(monkeypa
     X = [[{n: rng.randint(-4, 4) / 4 for n in "pqr"} for _ in range(4)] for _ in range(8)]
     y = [["x", "y", "z", "x"]] + [[rng.choice(["x", "y", "z", None]) for _ in own] for own in X[1:]]
     tagger = laso.FeatureTagger().fit(X, y)
-    classes = [name for _, name in tagger._model.blueprint.labels[0].moves]
+    classes = [name for _, name in tagger._model.spec.labels[0].moves]
     problems = [PlainLabelling(*pair, classes) for pair in zip(X, y, strict=True)]
     weights = laso.Learner(laso.Beam(beam), epochs=3).fit(problems).weights_
     for label in classes:
@@ -173,7 +173,7 @@ def test_a_value_that_only_some_tokens_have_still_marks_them():
 
 
 def test_both_taggers_use_the_same_compiled_code():
-    words = laso.Tagger().fit([["a"]], [["O"]])._model.blueprint.read([["a"]])
+    words = laso.Tagger().fit([["a"]], [["O"]])._model.spec.read([["a"]])
     assert numba.typeof(read_features([[["a"]]])) == numba.typeof(words)
 
 
@@ -207,7 +207,7 @@ def test_calls_written_for_sklearn_crfsuite():
 def test_labels_are_spans_only_if_they_are_in_a_schemes_order(labels, task):
     X = [[["a"], ["b"], ["c"]]]
     tagger = laso.FeatureTagger().fit(X, [labels])
-    assert (tagger._model.blueprint.task, tagger.predict(X)) == (task, [labels])
+    assert (tagger._model.spec.task, tagger.predict(X)) == (task, [labels])
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import pytest
 import toy
 
 import laso
-from laso._corpus.schemes import read_spans, write_spans
-from laso._tagging.training import TaggerStudent
+from laso.corpus.schemes import read_spans, write_spans
+from laso.tagging.training import TaggerTrainee
 
 
 def masked(labels, share):
@@ -92,8 +92,8 @@ def test_a_second_ctrl_c_does_not_lose_the_model(monkeypatch):
     def press(*_):
         signal.raise_signal(signal.SIGINT)
 
-    stop = TaggerStudent.stop
-    monkeypatch.setattr(TaggerStudent, "stop", lambda student: press() or stop(student))
+    stop = TaggerTrainee.stop
+    monkeypatch.setattr(TaggerTrainee, "stop", lambda trainee: press() or stop(trainee))
     tagger = laso.Tagger()
     with pytest.raises(KeyboardInterrupt):
         tagger.fit(*toy.corpus(40), on_epoch=press)

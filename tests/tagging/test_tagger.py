@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import laso
-from laso._corpus.schemes import PREFIXES, read_spans, write_spans
+from laso.corpus.schemes import PREFIXES, read_spans, write_spans
 
 
 @pytest.fixture(scope="module")

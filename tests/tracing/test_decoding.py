@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import laso
-from laso._decoding.textbook import END, A, B, C, textbook_model
 from laso._search.tracing import recorder
+from laso.decoding.textbook import END, A, B, C, textbook_model
 
 STRATEGIES = st.sampled_from(
     [

@@ -10,15 +10,15 @@ from laso._cli.gold import Gold
 from laso._cli.options import Reading, Target, listed, target_of
 from laso._cli.predictions import Answering, Predictions
 from laso._cli.tag_trace import SentenceTraces
-from laso._cli.trained_on import TrainedOn
+from laso._cli.trained_on import SavedColumns
 from laso._cli.unlabelled import batches, inputs_for, without_tags_as_input
-from laso._corpus.columns import count_of
-from laso._corpus.conllu import ATTRIBUTE, FIELDS
-from laso._corpus.formats import WRITERS, format_named_by
-from laso._corpus.selection import LAYERS, as_rows, peek
-from laso._corpus.sentence import WORD_NAMES, Labelled, Sentence, plain_name
-from laso._corpus.tables import TableSentence
 from laso._files import STDIN, PathLike, write_text
+from laso.corpus.columns import count_of
+from laso.corpus.conllu import ATTRIBUTE, FIELDS
+from laso.corpus.formats import WRITERS, format_named_by
+from laso.corpus.selection import LAYERS, as_rows, peek
+from laso.corpus.sentence import WORD_NAMES, Labelled, Sentence, plain_name
+from laso.corpus.tables import TableSentence
 
 
 def tag_file(
@@ -36,7 +36,7 @@ def tag_file(
             stacklevel=1,
         )
     with write_text(output) as out:
-        corpus = TrainedOn.of(tagger).open(source, reading)
+        corpus = SavedColumns.of(tagger).open(source, reading)
         target = _target(source, corpus.format, answering.to, output)
         first, sentences = peek(corpus.sentences)
         selection = inputs_for(tagger, first, reading)
@@ -116,6 +116,6 @@ def _names(
         names = ["predicted" if spans else "predicted_pos" for spans in layers]
     if "conllu" in (format, target) and not layers[0]:
         # A field of CoNLL-U is overwritten only by labels of its own kind.
-        own = next(iter(TrainedOn.of(tagger).labels), "upos")
+        own = next(iter(SavedColumns.of(tagger).labels), "upos")
         names[0] = own if own in FIELDS or own.startswith(ATTRIBUTE) else "predicted_pos"
     return names

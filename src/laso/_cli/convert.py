@@ -18,11 +18,11 @@ from laso._cli.options import (
     target_of,
     with_groups,
 )
-from laso._corpus.formats import WRITERS
-from laso._corpus.schemes import rewrite
-from laso._corpus.selection import LAYERS, Selection
-from laso._corpus.sentence import Labelled, Layer, Sentence
 from laso._files import STDIN, write_text
+from laso.corpus.formats import WRITERS
+from laso.corpus.schemes import rewrite
+from laso.corpus.selection import LAYERS, Selection
+from laso.corpus.sentence import LabelColumn, Labelled, Sentence
 
 
 @with_groups
@@ -89,7 +89,7 @@ def _rewritten(example: Example, scheme: Scheme, mark: str | None) -> Labelled:
     return Labelled(example.sentence, example.inputs, layers, {})
 
 
-def _require_bio(sentence: Sentence, layer: Layer, scheme: Scheme) -> None:
+def _require_bio(sentence: Sentence, layer: LabelColumn, scheme: Scheme) -> None:
     """Beside an unknown label, nobody knows where a span ends, so its tags stay as they are."""
     if scheme is not Scheme.bio or any(tag[0] not in "BIO" for tag in filter(None, layer.labels)):
         raise ValueError(

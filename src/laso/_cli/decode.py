@@ -15,15 +15,15 @@ from laso._cli import decoding_options as shared
 from laso._cli.decode_trace import TracePage
 from laso._cli.terminal import Encoding, progress_bar
 from laso._cli.windows import windows
-from laso._decoding.defaults import ALPHA, BATCH_SIZE, MAX_NEW_TOKENS, MAX_NODES, MOST_ROWS
 from laso._files import STDIN, display_name, read_lines
 from laso._search.result import Result
 from laso._search.strategies import Beam, Exhaustive, Strategy
+from laso.decoding.defaults import ALPHA, BATCH_SIZE, MAX_NEW_TOKENS, MAX_NODES, MOST_ROWS
 
 if TYPE_CHECKING:
-    from laso._decoding.constraints import Constraint
-    from laso._decoding.huggingface.text import Input
-    from laso._decoding.output import Output
+    from laso.decoding.constraints import Constraint
+    from laso.decoding.huggingface.text import Input
+    from laso.decoding.output import Output
 
 _WINDOW = 16  # batches read ahead, so that lines of like length can share one
 
@@ -145,7 +145,7 @@ def _as_inputs(
 
 
 def _strategy(width: int, groups: int, exhaustive: bool) -> Strategy:
-    from laso._decoding.settings import DiverseBeam
+    from laso.decoding.settings import DiverseBeam
 
     if groups == 1:
         return Exhaustive() if exhaustive else Beam(width)
@@ -161,7 +161,7 @@ def _constraints(
     require: list[str] | None,
     choice: list[str] | None,
 ) -> "list[Constraint]":
-    from laso._decoding.constraints import Ban, MinLength, NoRepeat, OneOf, Require
+    from laso.decoding.constraints import Ban, MinLength, NoRepeat, OneOf, Require
 
     asked = [
         min_length and MinLength(min_length),

@@ -10,8 +10,8 @@ from laso._search.tracing.page import MOST_TRACES, check_destination, save_trace
 from laso._search.tracing.trace import Trace
 
 if TYPE_CHECKING:
-    from laso._decoding.output import Vocabulary
-    from laso._decoding.tracing import Traced
+    from laso.decoding.output import Vocabulary
+    from laso.decoding.tracing import Traced
 
 
 class TracePage:
@@ -45,7 +45,7 @@ class TracePage:
                 warnings.warn(f"{self._path} shows only the first {MOST_TRACES}", stacklevel=1)
 
     def _reference(self, number: int, vocabulary: "Vocabulary") -> tuple[int, ...] | None:
-        from laso._decoding.tracing import read_reference
+        from laso.decoding.tracing import read_reference
 
         if self._references is None:
             return None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 import typer
 
 if TYPE_CHECKING:
-    from laso._decoding.huggingface.decoder import TextDecoder
+    from laso.decoding.huggingface.decoder import TextDecoder
 
 Model: TypeAlias = Annotated[
     str, typer.Argument(metavar="MODEL", help="A Hugging Face model's name, or its folder.")
@@ -29,7 +29,7 @@ OneDnn: TypeAlias = Annotated[bool, typer.Option(help="Use PyTorch's oneDNN oper
 
 
 def load_decoder(model: str, device: str, onednn: bool) -> "TextDecoder":
-    from laso._decoding.huggingface.decoder import TextDecoder  # says what to install, so is first
+    from laso.decoding.huggingface.decoder import TextDecoder  # says what to install, so is first
 
     # isort: split
     from transformers.utils import logging

@@ -5,7 +5,7 @@ from importlib.resources import files
 from time import perf_counter
 
 import laso
-from laso._corpus.schemes import Span, read_spans, write_spans
+from laso.corpus.schemes import Span, read_spans, write_spans
 
 _NEW_SENTENCES = (
     "The/DT new/JJ pilot/NN has/VBZ landed/VBN a/DT heavy/JJ plane/NN on/IN the/DT frozen/JJ "
@@ -21,7 +21,7 @@ _NEXT = """Next, on the real corpus (a download of under 1 MB):
 
 def demo() -> None:
     """Train a small chunker and try it, and decode a toy model. Needs no network."""
-    from laso._decoding.textbook import textbook_example
+    from laso.decoding.textbook import textbook_example
 
     lines = files("laso._cli").joinpath("demo_sample.txt").read_text("utf-8").splitlines()
     sample = [_parse(line) for line in lines if line and not line.startswith("#")]

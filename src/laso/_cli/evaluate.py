@@ -15,9 +15,9 @@ from laso._cli.predictions import as_layers
 from laso._cli.score import Commonest, Report
 from laso._cli.tag_trace import SentenceTraces
 from laso._cli.terminal import Beam, ModelFile, Threads, progress_bar
-from laso._cli.trained_on import TrainedOn
-from laso._corpus.passages import Passage, carry_over
-from laso._corpus.selection import LAYERS, as_rows
+from laso._cli.trained_on import SavedColumns
+from laso.corpus.passages import Passage, carry_over
+from laso.corpus.selection import LAYERS, as_rows
 
 _BATCH = 2000  # sentences
 _CAUSES = {
@@ -46,7 +46,7 @@ def evaluate(
     traces, tagger = SentenceTraces(trace, beam), laso.Tagger.load(model)
     kinds, report, scheme = LAYERS[tagger.task], Report(tagger.task, confusions), None
     width, causes = len(tagger.columns_), Counter[str | None]()
-    source, trained = locate(file, "test"), TrainedOn.of(tagger)
+    source, trained = locate(file, "test"), SavedColumns.of(tagger)
     selection, _, examples = read_examples(source, reading, tagger.task, width, trained)
     gold = Gold(tagger, selection)
     with progress_bar("Tagging", None) as advance:

@@ -16,12 +16,12 @@ from laso._cli.labelled import select, with_marks
 from laso._cli.options import GoldReading, Json, Text, with_groups
 from laso._cli.predictions import as_layers
 from laso._cli.terminal import ModelFile
-from laso._cli.trained_on import TrainedOn
+from laso._cli.trained_on import SavedColumns
 from laso._cli.unlabelled import inputs_for, without_tags_as_input
-from laso._corpus.display import printable
-from laso._corpus.selection import LAYERS, as_rows
-from laso._corpus.sentence import Sentence
 from laso._files import STDIN
+from laso.corpus.display import printable
+from laso.corpus.selection import LAYERS, as_rows
+from laso.corpus.sentence import Sentence
 
 _LONGEST = 1000  # tokens; features are named by walking the sentence interpreted
 _CONTEXT = 5  # tokens on each side
@@ -74,7 +74,7 @@ def _tokens(
     *,
     mistakes: bool,
 ) -> Iterator[Token]:
-    trained = TrainedOn.of(tagger)
+    trained = SavedColumns.of(tagger)
     first, sentences = start(trained.open(file, reading))
     selection = with_marks(inputs_for(tagger, first, reading), reading, trained)
     sentences = without_tags_as_input(sentences, tagger, selection.inputs, reading)

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from laso._corpus.formats import Corpus
-from laso._corpus.selection import peek
-from laso._corpus.sentence import Sentence
+from laso.corpus.formats import Corpus
+from laso.corpus.selection import peek
+from laso.corpus.sentence import Sentence
 
 SAMPLE = 1000  # sentences
 

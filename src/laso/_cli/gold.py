@@ -5,16 +5,16 @@ from typing import Any
 
 import laso
 from laso._cli.options import Reading
-from laso._cli.trained_on import TrainedOn
-from laso._corpus.selection import LAYERS, Selection, as_rows, usual_labels
-from laso._corpus.sentence import Layer, Sentence
+from laso._cli.trained_on import SavedColumns
+from laso.corpus.selection import LAYERS, Selection, as_rows, usual_labels
+from laso.corpus.sentence import LabelColumn, Sentence
 
 
 class Gold:
     def __init__(self, tagger: "laso.Tagger", selection: Selection) -> None:
         """With no labels in the `selection`, each sentence's usual columns are tried."""
         self._selection, self._kinds = selection, LAYERS[tagger.task]
-        self._trained = TrainedOn.of(tagger)
+        self._trained = SavedColumns.of(tagger)
         # A model that was trained from Python may have labels that are not strings.
         plain = (each[0] if len(self._kinds) > 1 else each for each in tagger.classes_)
         self._plain = {str(label): label for label in plain}
@@ -32,7 +32,7 @@ class Gold:
         except ValueError:  # it has no such columns, or they hold something else
             return None
 
-    def for_model(self, layers: list[Layer]) -> list[Any]:
+    def for_model(self, layers: list[LabelColumn]) -> list[Any]:
         return as_rows(
             [
                 layer.labels if layer.spans else [self._plain.get(x, x) for x in layer.labels]

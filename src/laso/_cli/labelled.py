@@ -10,20 +10,20 @@ from typing import Any, NamedTuple
 from laso._cli.first_sentence import SAMPLE, start_labelled
 from laso._cli.options import GoldReading, listed
 from laso._cli.terminal import say
-from laso._cli.trained_on import UNTRAINED, TrainedOn
-from laso._corpus import download
-from laso._corpus.columns import count_of
-from laso._corpus.conllu import ATTRIBUTE
-from laso._corpus.schemes import detect_scheme, read_spans, split_tag
-from laso._corpus.selection import LAYERS, Selection, as_rows
-from laso._corpus.sentence import Layer, Sentence
+from laso._cli.trained_on import UNTRAINED, SavedColumns
+from laso.corpus import download
+from laso.corpus.columns import count_of
+from laso.corpus.conllu import ATTRIBUTE
+from laso.corpus.schemes import detect_scheme, read_spans, split_tag
+from laso.corpus.selection import LAYERS, Selection, as_rows
+from laso.corpus.sentence import LabelColumn, Sentence
 
 
 class Example(NamedTuple):
     raw: Sentence  # as it is tagged
     sentence: Sentence  # the same, unless a span of characters has split a token
     inputs: list[list[str]]
-    layers: list[Layer]
+    layers: list[LabelColumn]
 
     def labels(self) -> list[Any]:
         return as_rows([layer.labels for layer in self.layers])
@@ -37,7 +37,7 @@ def locate(source: str, part: str) -> str:
 
 
 def select(
-    first: Sentence, reading: GoldReading, layers: Sequence[bool], trained: TrainedOn = UNTRAINED
+    first: Sentence, reading: GoldReading, layers: Sequence[bool], trained: SavedColumns = UNTRAINED
 ) -> Selection:
     columns = trained.columns_in(first, reading, labelled=True)
     labels = trained.labels_in(first, reading)
@@ -45,7 +45,7 @@ def select(
 
 
 def with_marks(
-    selection: Selection, reading: GoldReading, trained: TrainedOn = UNTRAINED
+    selection: Selection, reading: GoldReading, trained: SavedColumns = UNTRAINED
 ) -> Selection:
     return replace(selection, unknown=reading.unknown, label_names=trained.names_of_labels(reading))
 
@@ -71,8 +71,8 @@ def examples_of(sentences: Iterable[Sentence], selection: Selection) -> Iterator
 
 
 def read_examples(
-    source: str, reading: GoldReading, task: str, width: int | None, trained: TrainedOn
-) -> tuple[Selection, TrainedOn, Iterator[Example]]:
+    source: str, reading: GoldReading, task: str, width: int | None, trained: SavedColumns
+) -> tuple[Selection, SavedColumns, Iterator[Example]]:
     """The sentences that have any label. `width` is how many columns a model reads, if known."""
     corpus = trained.open(source, reading)
     named = listed(reading.labels) or trained.labels
@@ -96,10 +96,10 @@ def read_examples(
     )
     if (head := next(known, None)) is None:
         raise ValueError(f"{corpus.name} holds no labels in {', '.join(selection.labels)}")
-    return selection, TrainedOn.noted(first, selection, reading), chain([head], known)
+    return selection, SavedColumns.noted(first, selection, reading), chain([head], known)
 
 
-def scheme_of(layers: Iterable[Layer]) -> str:
+def scheme_of(layers: Iterable[LabelColumn]) -> str:
     """The scheme to compare in. Tags in any other would count as wrong tokens."""
     tags = [layer.labels for layer in layers if layer.spans and None not in layer.labels]
     scheme = detect_scheme(tags, list(map(read_spans, tags)))

@@ -14,9 +14,9 @@ from typing import Annotated, Any, Self, TypeAlias
 from typer import Option
 
 from laso._cli.terminal import Encoding
-from laso._corpus.formats import Corpus, format_named_by, read_corpus
-from laso._corpus.text import Tokenizer
 from laso._files import STDIN, PathLike
+from laso.corpus.formats import Corpus, format_named_by, read_corpus
+from laso.corpus.text import Tokenizer
 
 Task = StrEnum("Task", ["chunk", "ner", "pos", "joint"])
 Source = StrEnum("Source", ["columns", "conllu", "jsonl", "csv", "tsv", "text"])

@@ -10,10 +10,10 @@ import laso
 from laso._checks import whole_number
 from laso._cli.options import Scheme, Target
 from laso._cli.terminal import Beam, Threads
-from laso._corpus.passages import Passage
-from laso._corpus.schemes import rewrite
-from laso._corpus.selection import LAYERS, as_rows
-from laso._corpus.sentence import RANK, Labelled, Layer, Sentence
+from laso.corpus.passages import Passage
+from laso.corpus.schemes import rewrite
+from laso.corpus.selection import LAYERS, as_rows
+from laso.corpus.sentence import RANK, LabelColumn, Labelled, Sentence
 
 _DIGITS = 4
 _WRITTEN_AS_SPANS = ("spans", "html", "terminal")
@@ -38,7 +38,7 @@ class Answering:
 
     def __post_init__(self) -> None:
         if self.n_best is not None:
-            from laso._tagging.model import MAX_BEAM
+            from laso.tagging.model import MAX_BEAM
 
             whole_number("--n-best", self.n_best, most=MAX_BEAM)
         if (self.n_best is not None) + self.confidence + (self.beam is not None) > 1:
@@ -68,7 +68,7 @@ class Predictions:
             layers = list(map(_weighed, layers, self._chances(batch, sentences, predicted)))
         yield from map(Labelled, batch, inputs, layers, [{}] * len(batch))
 
-    def _layers(self, labels: list[Any]) -> list[Layer]:
+    def _layers(self, labels: list[Any]) -> list[LabelColumn]:
         return as_layers(labels, self.names, LAYERS[self.tagger.task], self.answering.scheme)
 
     def _chances(
@@ -98,14 +98,14 @@ class Predictions:
 
 def as_layers(
     labels: list[Any], names: Sequence[str], kinds: Sequence[bool], scheme: str
-) -> list[Layer]:
+) -> list[LabelColumn]:
     layers = []
     for name, spans, own in zip(names, kinds, _by_layer(labels, len(kinds)), strict=True):
         if not spans:
             own = list(map(str, own))
         elif scheme != "keep":
             own = rewrite(own, scheme)
-        layers.append(Layer(name, own, spans))
+        layers.append(LabelColumn(name, own, spans))
     return layers
 
 
@@ -113,7 +113,7 @@ def _by_layer(tokens: list[Any], count: int) -> list[list[Any]]:
     return [tokens] if count == 1 else [[each[n] for each in tokens] for n in range(count)]
 
 
-def _weighed(layers: list[Layer], chances: list[list[float]]) -> list[Layer]:
+def _weighed(layers: list[LabelColumn], chances: list[list[float]]) -> list[LabelColumn]:
     return [
         layer._replace(confidence=[round(chance, _DIGITS) for chance in own])
         for layer, own in zip(layers, chances, strict=True)

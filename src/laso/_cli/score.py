@@ -14,12 +14,12 @@ from laso._cli.labelled import Example, examples_of, scheme_of, tell_kind, with_
 from laso._cli.options import GoldReading, Json, Task, listed, with_groups
 from laso._cli.scored_columns import both, overwritten, predicted, usual
 from laso._cli.terminal import say
-from laso._corpus.confusions import Confusions
-from laso._corpus.metrics import scores_for
-from laso._corpus.schemes import rewrite
-from laso._corpus.selection import Selection, as_rows
-from laso._corpus.sentence import RANK, Layer, Sentence
 from laso._files import STDIN
+from laso.corpus.confusions import Confusions
+from laso.corpus.metrics import scores_for
+from laso.corpus.schemes import rewrite
+from laso.corpus.selection import Selection, as_rows
+from laso.corpus.sentence import RANK, LabelColumn, Sentence
 
 Commonest: TypeAlias = Annotated[
     int, Option("--confusions", metavar="N", help="Add the N commonest confusions, with examples.")
@@ -31,7 +31,9 @@ class Report:
         self._scores, self._confusions = scores_for(task), Confusions()
         self._wanted = whole_number("--confusions", confusions, least=0)
 
-    def add(self, example: Example, gold: Sequence[Layer], found: Sequence[Layer]) -> None:
+    def add(
+        self, example: Example, gold: Sequence[LabelColumn], found: Sequence[LabelColumn]
+    ) -> None:
         sentence, words = example.sentence, example.inputs[0]
         for right, own in zip(gold, found, strict=True):
             for labels in (right.labels, own.labels):
@@ -71,7 +73,7 @@ def score(
         )
     labels, spans = listed(reading.labels), task is not Task.pos
     first, sentences = start_labelled(reading.open(file), labels, spans=spans)
-    pairs: Iterator[tuple[Example, list[Layer]]]
+    pairs: Iterator[tuple[Example, list[LabelColumn]]]
     if gold is None:
         if len(set(names := list(map(first.find, labels)) or both(first, task))) != 2:
             raise ValueError("--labels must name 2 columns here: the gold and the predicted labels")
@@ -103,8 +105,8 @@ def _read(
 
 
 def _in_one_scheme(
-    pairs: Iterator[tuple[Example, list[Layer]]],
-) -> Iterator[tuple[Example, list[Layer]]]:
+    pairs: Iterator[tuple[Example, list[LabelColumn]]],
+) -> Iterator[tuple[Example, list[LabelColumn]]]:
     """Predictions that are already in the gold scheme stay as they are, as in conlleval."""
     sample = list(islice(pairs, SAMPLE))
     scheme = scheme_of(example.layers[0] for example, _ in sample)
@@ -120,7 +122,7 @@ def _against_gold(
     gold: str,
     reading: GoldReading,
     task: Task | None,
-) -> tuple[bool, Iterator[tuple[Example, list[Layer]]]]:
+) -> tuple[bool, Iterator[tuple[Example, list[LabelColumn]]]]:
     labels, corpus = listed(reading.labels), reading.open(gold)
     added = own = first.find(labels[-1]) if labels else predicted(first, task)
     if own is None:  # tag may have written over a column
@@ -151,8 +153,8 @@ def _sample(sentences: Iterator[Sentence]) -> tuple[list[Sentence], Iterator[Sen
 
 
 def _doubting(
-    pairs: Iterator[tuple[Example, list[Layer]]], name: str
-) -> Iterator[tuple[Example, list[Layer]]]:
+    pairs: Iterator[tuple[Example, list[LabelColumn]]], name: str
+) -> Iterator[tuple[Example, list[LabelColumn]]]:
     """A column that tag never touched would score 100%."""
     same = True
     for example, found in pairs:
@@ -168,7 +170,7 @@ def _doubting(
 
 def _aligned(
     gold: Iterator[Example], found: Iterator[Example]
-) -> Iterator[tuple[Example, list[Layer]]]:
+) -> Iterator[tuple[Example, list[LabelColumn]]]:
     for right, own in zip_longest(gold, found):
         if right is None or own is None:
             raise ValueError(f"{(right or own).sentence.place()}: the other file has ended")

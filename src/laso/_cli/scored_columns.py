@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from laso._cli.options import Task
-from laso._corpus.columns import ColumnSentence
-from laso._corpus.conllu import ATTRIBUTE, TreebankSentence
-from laso._corpus.selection import LAYERS, usual_labels
-from laso._corpus.sentence import Sentence
+from laso.corpus.columns import ColumnSentence
+from laso.corpus.conllu import ATTRIBUTE, TreebankSentence
+from laso.corpus.selection import LAYERS, usual_labels
+from laso.corpus.sentence import Sentence
 
 
 def both(first: Sentence, task: Task | None) -> list[str]:

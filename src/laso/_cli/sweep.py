@@ -12,13 +12,13 @@ import typer
 
 from laso._cli import decoding_options as shared
 from laso._cli.terminal import Encoding, progress_bar
-from laso._decoding.defaults import ALPHA, BATCH_SIZE, MAX_NEW_TOKENS, MOST_ROWS
 from laso._files import STDIN, check_writable, display_name, read_lines, write_atomically
 from laso._search.result import Result
 from laso._search.strategies import Beam
+from laso.decoding.defaults import ALPHA, BATCH_SIZE, MAX_NEW_TOKENS, MOST_ROWS
 
 if TYPE_CHECKING:
-    from laso._decoding.output import Output
+    from laso.decoding.output import Output
 
 _FORMATS = (".png", ".svg", ".pdf")
 

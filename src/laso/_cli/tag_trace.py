@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import laso
-from laso._corpus.sentence import Sentence
 from laso._search.tracing.page import MOST_TRACES, check_destination, save_traces
 from laso._search.tracing.trace import Trace
+from laso.corpus.sentence import Sentence
 
 _LONGEST = 1000  # tokens; a traced search runs interpreted
 

@@ -14,11 +14,11 @@ import laso
 from laso._cli.labelled import locate, read_examples
 from laso._cli.options import GoldReading, Task, file_or_stdout, refuse_overwriting, with_groups
 from laso._cli.terminal import progress_bar, say
-from laso._cli.trained_on import UNTRAINED, TrainedOn
-from laso._corpus.schemes import OUTSIDE
-from laso._corpus.selection import LAYERS, Selection, as_rows
+from laso._cli.trained_on import UNTRAINED, SavedColumns
 from laso._files import STDIN, check_writable, display_name
 from laso._interrupts import one_interrupt
+from laso.corpus.schemes import OUTSIDE
+from laso.corpus.selection import LAYERS, Selection, as_rows
 
 Preset = StrEnum("Preset", ["default", "fast"])
 Update = StrEnum("Update", ["perceptron", "alma"])
@@ -84,7 +84,7 @@ def train(
     tagger = settings.tagger(earlier, reading.encoding)
     task, width = tagger.task, len(tagger.columns_) if earlier else None
     source = locate(data, "train")
-    trained = TrainedOn.of(tagger) if earlier else UNTRAINED
+    trained = SavedColumns.of(tagger) if earlier else UNTRAINED
     sentences, labels, selection, trained = _read(source, reading, task, width, trained)
     if earlier is None:
         _require_spans(source, labels, selection, task)
@@ -120,8 +120,8 @@ def train(
 
 
 def _read(
-    source: str, reading: GoldReading, task: str, width: int | None, trained: TrainedOn
-) -> tuple[list[Any], list[Any], Selection, TrainedOn]:
+    source: str, reading: GoldReading, task: str, width: int | None, trained: SavedColumns
+) -> tuple[list[Any], list[Any], Selection, SavedColumns]:
     selection, trained, examples = read_examples(source, reading, task, width, trained)
     sentences, labels = [], []
     for example in examples:
@@ -151,7 +151,9 @@ def _spare(output: Path) -> Path:
     return output.with_stem(f"{output.stem}.interrupted") if output.exists() else output
 
 
-def _save(tagger: "laso.Tagger", trained: TrainedOn, path: Path, what: str, began: float) -> None:
+def _save(
+    tagger: "laso.Tagger", trained: SavedColumns, path: Path, what: str, began: float
+) -> None:
     usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C now would lose all the training
     try:
         trained.store(tagger)

@@ -8,20 +8,20 @@ from typing import Self
 import laso
 from laso._cli.options import GoldReading, Reading, listed
 from laso._cli.terminal import say
-from laso._corpus.columns import ColumnSentence, count_of
-from laso._corpus.formats import Corpus
-from laso._corpus.jsonl import TEXT_NAMES
-from laso._corpus.passages import Passage
-from laso._corpus.selection import Selection, usual_labels
-from laso._corpus.sentence import WORD_NAMES, Sentence, first_named
-from laso._corpus.tables import TableSentence
 from laso._files import PathLike
+from laso.corpus.columns import ColumnSentence, count_of
+from laso.corpus.formats import Corpus
+from laso.corpus.jsonl import TEXT_NAMES
+from laso.corpus.passages import Passage
+from laso.corpus.selection import Selection, usual_labels
+from laso.corpus.sentence import WORD_NAMES, Sentence, first_named
+from laso.corpus.tables import TableSentence
 
 _ENTRY = "reading"  # in the model's header
 
 
 @dataclass(frozen=True)
-class TrainedOn:
+class SavedColumns:
     """The usual columns are not recorded, so a model that has them suits every format."""
 
     columns: Sequence[str] = ()
@@ -109,7 +109,7 @@ class TrainedOn:
         return listed(reading.label_names) or self.label_names
 
 
-UNTRAINED = TrainedOn()
+UNTRAINED = SavedColumns()
 
 
 def _required(first: Sentence, flag: str, names: Sequence[str], widths: Sequence[str]) -> list[str]:

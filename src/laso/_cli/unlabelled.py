@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator
 
 import laso
 from laso._cli.options import Reading
-from laso._cli.trained_on import TrainedOn
+from laso._cli.trained_on import SavedColumns
 from laso._cli.windows import windows
-from laso._corpus.columns import ColumnSentence, count_of, has_words
-from laso._corpus.passages import Passage
-from laso._corpus.schemes import OUTSIDE, split_tag
-from laso._corpus.selection import Selection
-from laso._corpus.sentence import Sentence
 from laso._files import STDIN, PathLike
+from laso.corpus.columns import ColumnSentence, count_of, has_words
+from laso.corpus.passages import Passage
+from laso.corpus.schemes import OUTSIDE, split_tag
+from laso.corpus.selection import Selection
+from laso.corpus.sentence import Sentence
 
 # In tokens. One thread is fastest on what fits in its cache; several need enough to share.
 _BATCH, _SHARED_BATCH = 1500, 50_000
@@ -28,7 +28,7 @@ def inputs_for(tagger: "laso.Tagger", first: Sentence | None, reading: Reading) 
     wanted = tagger.columns_
     if first is None:
         return Selection(wanted, {})
-    trained = TrainedOn.of(tagger)
+    trained = SavedColumns.of(tagger)
     inputs = Selection.choose(first, (), trained.columns_in(first, reading, labelled=False)).inputs
     reads = f"the model reads {', '.join(wanted)}"
     if isinstance(first, Passage) and len(inputs) < len(wanted):

@@ -1,0 +1,185 @@
+"""CoNLL column files: a token a line, and a blank line after each sentence."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+from laso.corpus.layout import Layout, split_cells, split_fields, unpadded
+from laso.corpus.paragraphs import Paragraph, paragraphs
+from laso.corpus.schemes import split_tag
+from laso.corpus.sentence import (
+    LabelColumn,
+    Labelled,
+    Roles,
+    Sentence,
+    as_cells,
+    as_columns,
+    as_comments,
+    refuse_cells,
+)
+
+_USUAL = 5  # columns
+_DOCUMENT_START = "-DOCSTART-"
+_METADATA = re.compile(r"# ?[A-Za-z][\w.:-]*( \w+)? = ")
+_UNFIT = re.compile(rf"\A(\Z|[ \ufeff]|{_DOCUMENT_START}\Z|{_METADATA.pattern})|[\t\n\r]| \Z")
+_UNFIT_ALONE = re.compile(f"{_UNFIT.pattern}| ")  # with no tab on its line, a space would split it
+
+
+@dataclass(slots=True)
+class ColumnSentence(Sentence):
+    before: str  # whole lines that hold no token
+    text: str  # the tokens' lines
+    after: str
+
+    def line_of(self, row: int) -> int:
+        return self.line + row
+
+    def roles(self) -> Roles:
+        names = self.names()
+        return Roles(names, "2", names[-1]) if len(names) > 1 else Roles(names, None, None)
+
+    def comments(self) -> list[str]:
+        return [line for line in self.before.split("\n") if _METADATA.match(line)]
+
+    def repeated(self, count: int) -> list[Sentence]:
+        comments = "".join(f"{line}\n" for line in self.comments())
+        copies = [replace(self, before=comments, after="\n") for _ in range(count)]
+        copies[0].before, copies[-1].after = self.before, self.after
+        return list(copies)
+
+    def with_layers(self, layers: list[LabelColumn], notes: dict[str, Any]) -> str:
+        if not self.size:
+            return self.before + self.after
+        lines = self.text.split("\n")
+        if notes or layers[-1].confidence:
+            added = list(map(as_cells, as_columns(layers).values()))
+        else:
+            added = [layer.labels for layer in layers]
+        spaced = " " in "".join(map("".join, added))
+        if spaced:  # a label with a space in it needs tabs around it
+            lines = ["\t".join(split_cells(line)) for line in lines]
+        separator = "\t" if spaced or "\t" in self.text else " "
+        if separator == "\t" and " " in self.text:
+            lines = [line if "\t" in line else "\t".join(split_fields(line)) for line in lines]
+        body = "\n".join(map(separator.join, zip(lines, *added, strict=True)))
+        return f"{self.before}{as_comments(notes) if notes else ''}{body}\n{self.after}"
+
+
+def read(name: str, pieces: Iterable[str]) -> Iterator[Sentence]:
+    """Every line of the file, in sentences. All tokens must have the same number of columns."""
+    rest = paragraphs(name, pieces, keep_tabs=True)
+    # Telling a comment from the token "#" takes the file's width, so look ahead for that.
+    opening, lines = [], []
+    for paragraph in rest:
+        opening.append(paragraph)
+        if lines := list(_token_lines(paragraph.text)):
+            break
+    layout = Layout(lines)
+    names = [str(number) for number in range(1, layout.width + 1)]
+    for paragraph in chain(opening, rest):
+        line, text, after = paragraph
+        regular = not text.startswith("#") and _DOCUMENT_START not in text
+        if regular and (columns := split_evenly(text, "\t" if "\t" in text else " ", len(names))):
+            named = dict(zip(names, columns, strict=True))
+            yield ColumnSentence(name, line, len(columns[0]), named, "", text, after)
+        else:
+            yield from _read_line_by_line(name, paragraph, names, layout)
+
+
+def write(items: Iterable[Labelled]) -> Iterator[str]:
+    for item in items:
+        if item.sentence.size:
+            columns = list(map(as_cells, item.table().values()))
+            unfit = _UNFIT if len(columns) > 1 else _UNFIT_ALONE
+            refuse_cells(item.sentence, columns, unfit, "a column file")
+            comments = "".join(
+                f"{line}\n" for line in item.sentence.comments() if _METADATA.match(line)
+            )
+            body = "\n".join(map("\t".join, zip(*columns, strict=True)))
+            yield f"{comments}{as_comments(item.notes)}{body}\n\n"
+
+
+def split_evenly(text: str, separator: str, width: int) -> list[list[str]] | None:
+    """The columns, if every line has just `width` cells, none empty or padded with spaces."""
+    spread = text.replace("\n", f"{separator}\n{separator}")
+    if separator == "\t" and " " in text and re.search(r"(?<![^\t]) | (?![^\t])", spread):
+        return None
+    cells, lines = spread.split(separator), text.count("\n") + 1
+    even = (
+        len(cells) + 1 == lines * (width + 1) and cells[width :: width + 1].count("\n") == lines - 1
+    )
+    return [cells[index :: width + 1] for index in range(width)] if even and all(cells) else None
+
+
+def first_token_line(text: str) -> str:
+    """The first line that cannot be a comment, or "" if there is none."""
+    return next(_token_lines(text), "").rstrip(" \t").lstrip(" ")
+
+
+def _token_lines(text: str) -> Iterator[str]:
+    for line in text.split("\n"):
+        if (bare := line.lstrip(" \t")) and not bare.startswith(("#", _DOCUMENT_START)):
+            yield line
+
+
+def _read_line_by_line(
+    name: str, paragraph: Paragraph, names: list[str], layout: Layout
+) -> Iterator[Sentence]:
+    before: list[str] = []
+    lines: list[str] = []
+    rows: list[list[str]] = []
+
+    def finish(end: int, after: str) -> Sentence:
+        columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=False))
+        opening = "".join(f"{line}\n" for line in before)
+        return ColumnSentence(
+            name, end - len(rows), len(rows), columns, opening, "\n".join(lines), after
+        )
+
+    for number, text in enumerate(paragraph.text.split("\n"), paragraph.line):
+        fields = unpadded(line := text.strip(" \t"))
+        if fields[:1] in ([], [_DOCUMENT_START]) or (not rows and _is_comment(text, len(names))):
+            if rows:
+                yield finish(number, "")
+                before, lines, rows = [], [], []
+            before.append(line)
+            continue
+        if (row := layout.row(text)) is None:
+            raise ValueError(
+                f"{name}, line {number}: other cells are empty here than in the first sentence, "
+                "so its tabs may not be padding; write _ in each empty cell"
+            )
+        if not names:  # every token of the file starts with "#"
+            names += map(str, range(1, len(row) + 1))
+        if len(row) != len(names):
+            found = f"{count_of(len(row))}, but the first token has {len(names)}"
+            raise ValueError(f"{name}, line {number}: {found}{_hint([*rows[-1:], row])}")
+        lines.append(line if row[0] else text.lstrip(" ").rstrip(" \t"))
+        rows.append(row)
+    yield finish(number + 1, paragraph.after)
+
+
+def _is_comment(text: str, width: int) -> bool:
+    if not (line := text.strip(" \t")).startswith("#"):
+        return False
+    misfit = line.startswith(("# ", "##")) or line == "#"
+    fits = width in (0, len(unpadded(line)), len(split_cells(text.rstrip(" \t"))))
+    return bool(_METADATA.match(line)) or (misfit and not fits)
+
+
+def _hint(rows: list[list[str]]) -> str:
+    if any("" in row for row in rows):
+        return "; each tab starts a column, but a line's last cell cannot be empty"
+    prose = any(len(row) > _USUAL or has_words(row[1:]) for row in rows)
+    return "; raw text needs --format text, or in tag --text" if prose else ""
+
+
+def has_words(cells: Iterable[str]) -> bool:
+    """Whether any looks like a word, where labels would be in capitals."""
+    return any(cell[:1].isalpha() and not cell.isupper() and not split_tag(cell) for cell in cells)
+
+
+def count_of(columns: int) -> str:
+    return "1 column" if columns == 1 else f"{columns} columns"

@@ -1,0 +1,121 @@
+"""Raw text: its tokens, and spans of tokens as spans of characters and back."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import pairwise
+from operator import index
+from typing import Any, TypeAlias
+
+from laso.corpus.schemes import Span
+
+Offsets: TypeAlias = list[tuple[int, int]]
+# From a text to its tokens, in order: either their strings or their (start, end) offsets.
+Tokenizer: TypeAlias = Callable[[str], Iterable[str] | Iterable[tuple[int, int]]]
+
+# The first alternative to match wins. Repeats that can fail are bounded, so time stays linear.
+_TOKEN = r"""(?xV1)
+    (?(DEFINE)
+      (?<letter> [\w--[\p{Han}\p{Hiragana}\u200d\ufe0f]] )
+      (?<clitic> (?i: n['\u2019]t | ['\u2019](?:s|m|d|ll|re|ve) ) (?!\w) )
+    )
+      [A-Za-z]++ (?= \s | [,;?!)](?!\S) )                                # the usual case, quickly
+    | (?:https?://|www\.) [^\s<>"]* [\w/]
+    | [\w.+-]{1,64}+ @ [\w-]{1,64}+ (?:\.[\w-]+)+                         # an e-mail address
+    | (?<!\w) [@\#] (?=\p{L}) \w+
+    | (?:\p{L}\.){2,8} (?!\w)                                            # U.S.
+    | (?: [\p{Lu}--I] | Mrs? | Ms | Dr | Prof | St | Sra? | Jr | Inc | Corp | Co | Ltd | vs )
+      \. (?=,|\s+\S)
+    | (?<=\w) (?&clitic)
+    | (?&letter) (?: (?!(?&clitic))
+        (?: (?&letter) | [-&'\u2019\u200d](?=(?&letter)) | (?<=\d)[.,:/](?=\d) )
+      )*+
+    | \.{2,} | -{2,} | `` | ''
+    | (?=\S) \X
+"""
+
+
+def tokenize(text: str, tokenizer: Tokenizer | None = None) -> Offsets:
+    """Where each token starts and ends, in code points. No token is empty or only white space."""
+    if tokenizer is None:
+        return [match.span() for match in _pattern().finditer(text)]
+    try:
+        tokens = tokenizer(text)
+        found = list(tokens) if isinstance(tokens, Iterator) else tokens
+    except Exception as error:  # the user's code may raise anything
+        raise ValueError(f"the tokenizer raised {type(error).__name__}: {error}") from error
+    return locate(text, found)
+
+
+def locate(text: str, tokens: Iterable[Any]) -> Offsets:
+    """The offsets of tokens that are given as strings or as offsets."""
+    if isinstance(tokens, str) or not isinstance(tokens, Iterable):
+        raise ValueError(f"tokens must be a list of strings or of (start, end), not {tokens!r:.60}")
+    offsets, end = [], 0
+    for token in tokens:
+        start, end = _find(text, token, end)
+        if text[start:end].strip():
+            offsets.append((start, end))
+    return offsets
+
+
+def words_of(text: str, offsets: Offsets) -> list[str]:
+    return [text[start:end] for start, end in offsets]
+
+
+def to_characters(spans: Iterable[Sequence[Any]], offsets: Offsets) -> list[Span]:
+    """(start, end, label, ...) in tokens, as spans of characters."""
+    return [Span(offsets[start][0], offsets[end - 1][1], kind) for start, end, kind, *_ in spans]
+
+
+def to_tokens(spans: Iterable[Span], offsets: Offsets) -> list[Span]:
+    """Spans of characters that cut no token, as spans of tokens. Those with none are left out."""
+    found = (
+        Span(bisect_left(offsets, (start,)), bisect_left(offsets, (end,)), kind)
+        for start, end, kind in spans
+    )
+    return [span for span in found if span.start < span.end]
+
+
+def cut_at(edges: Iterable[int], offsets: Offsets) -> Offsets:
+    """The tokens, split wherever one of these edges falls inside."""
+    cuts = sorted(set(edges))
+    pieces: Offsets = []
+    for start, end in offsets:
+        pieces += pairwise(
+            [start, *cuts[bisect_left(cuts, start + 1) : bisect_left(cuts, end)], end]
+        )
+    return pieces
+
+
+def joined(words: Iterable[str]) -> tuple[str, Offsets]:
+    """A text for tokens that came without one."""
+    words, offsets, start = list(words), [], 0
+    for word in words:
+        offsets.append((start, start + len(word)))
+        start += len(word) + 1
+    return " ".join(words), offsets
+
+
+def _find(text: str, token: Any, after: int) -> tuple[int, int]:
+    if isinstance(token, str):
+        if (start := text.find(token, after)) < 0:
+            raise ValueError(
+                f"the token {token!r:.60} is not in the text after character {after}; "
+                "a tokenizer that changes the text must give (start, end) offsets"
+            )
+        return start, start + len(token)
+    try:
+        start, end = map(index, token)
+    except (TypeError, ValueError):
+        raise ValueError(f"a token must be a string or (start, end), not {token!r:.60}") from None
+    if not after <= start <= end <= len(text):
+        raise ValueError(f"the token at {start} to {end} overlaps another or leaves the text")
+    return start, end
+
+
+@cache
+def _pattern() -> Any:
+    import regex  # unlike re, it knows that accents and vowel signs belong to their words
+
+    return regex.compile(_TOKEN)

@@ -1,0 +1,154 @@
+"""`laso.decode` and `laso.decode_batch`, and the choice of a search loop for each strategy."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Unpack
+
+from laso._checks import whole_number
+from laso._search.custom import Enqueue
+from laso._search.result import Result
+from laso._search.strategies import AStar, Beam, Exhaustive, Greedy, Strategy, as_strategy
+from laso.decoding import engine
+from laso.decoding.beam import beam_search
+from laso.decoding.defaults import BATCH_SIZE
+from laso.decoding.exhaustive import branch_and_bound
+from laso.decoding.models import BatchModel, PrefixCache, PrefixModel, PrefixStepper, Stepper
+from laso.decoding.output import Output, Vocabulary, token_ids
+from laso.decoding.problem import DecodingProblem
+from laso.decoding.scores import ScoreReader
+from laso.decoding.settings import DiverseBeam, Options, Settings
+from laso.decoding.tracing import make_problem, to_trace
+
+_SEED_WIDTH = 4
+_WIDEST_SEED = 64
+_HEAD = 16  # tokens fetched from each row at once, for strategies without a width
+
+
+def decode(
+    model: PrefixModel,
+    strategy: Strategy | Enqueue,
+    *,
+    eos: int | Iterable[int] | None,
+    reference: Sequence[int] | None = None,
+    **options: Unpack[Options],
+) -> Result[Output]:
+    """Find the best outputs of `model(prefix)`, which gives the next token's log-probabilities.
+
+    `eos` is the end token, several, or None. Outputs rank by `log P / L**alpha`; higher is better,
+    and ties go to the lower token ids. The options, with their defaults:
+
+    - `max_new_tokens=128`: an output cut here competes too, marked unfinished.
+    - `alpha=0.75`, and `count_eos=True`: whether the end token counts in L.
+    - `n_best=1`: how many different outputs to return.
+    - `constraints=()`: such as `[laso.MinLength(3)]`, or a function from an input's index to such.
+    - `rank_prefixes=False`: whether every prefix that the search kept competes too.
+    - `max_nodes=100_000`: the budget of every strategy but `Greedy` and `Beam`.
+    - `trace=False`: whether to record `result.trace`, in which `reference` is the gold path.
+    """
+    if not callable(model) or hasattr(model, "select"):
+        raise TypeError(
+            "the model must be a function from a prefix to log-probabilities; "
+            "for one with start, step and select, use laso.decode_batch"
+        )
+    strategy = as_strategy(strategy)
+    settings = Settings(_vocabulary(eos), options)
+    problem = make_problem(
+        settings, 0, to_trace(1, None if reference is None else [reference], settings)
+    )
+    stepper = PrefixStepper(model, _reader(problem, strategy))
+    with _without_gradients():
+        if (beam := as_beam(strategy)) and (problem.requirements or isinstance(beam, DiverseBeam)):
+            return beam_search([problem], stepper, None, beam)[0]
+        _seed([problem], stepper, None, strategy)
+        return engine.search(problem, stepper.row, strategy)
+
+
+def decode_batch(
+    model: BatchModel,
+    inputs: Any,
+    strategy: Strategy | Enqueue,
+    *,
+    eos: int | Iterable[int] | None,
+    batch_size: int = BATCH_SIZE,
+    references: Sequence[Sequence[int] | None] | None = None,
+    **options: Unpack[Options],
+) -> list[Result[Output]]:
+    """Decode each input with a `BatchModel`, whose `start` gets slices of `inputs`.
+
+    The options are those of `laso.decode`. Results come in the order of the inputs, and
+    `references` are the gold paths of their traces.
+    """
+    lacking = [name for name in ("start", "step", "select") if not hasattr(model, name)]
+    if lacking:
+        raise TypeError(f"the model, a {type(model).__name__}, lacks {', '.join(lacking)}")
+    if isinstance(inputs, str | Mapping) or not (
+        hasattr(inputs, "__len__") and hasattr(inputs, "__getitem__")
+    ):
+        raise TypeError(
+            f"inputs must be a list, an array or a tensor, not a {type(inputs).__name__}"
+        )
+    strategy, settings = as_strategy(strategy), Settings(_vocabulary(eos), options)
+    size = whole_number("batch_size", batch_size)
+    traced = to_trace(len(inputs), references, settings)
+    results: list[Result[Output]] = []
+    for first in range(0, len(inputs), size):
+        batch = inputs[first : first + size]
+        problems = [make_problem(settings, first + index, traced) for index in range(len(batch))]
+        results += solve(model, batch, problems, strategy)
+    return results
+
+
+def solve(
+    model: BatchModel, inputs: Any, problems: Sequence[DecodingProblem], strategy: Strategy
+) -> list[Result[Output]]:
+    """Decode one batch. Beams take its inputs together; other strategies take them in turn."""
+    stepper = Stepper(model, _reader(problems[0], strategy))
+    with _without_gradients():
+        if beam := as_beam(strategy):
+            return beam_search(problems, stepper, inputs, beam)
+        _seed(problems, stepper, inputs, strategy)
+        alone = ((problem, inputs[index : index + 1]) for index, problem in enumerate(problems))
+        if isinstance(strategy, Exhaustive):
+            return [branch_and_bound(problem, stepper, one) for problem, one in alone]
+        return [
+            engine.search(problem, PrefixCache(stepper, one).row, strategy)
+            for problem, one in alone
+        ]
+
+
+def as_beam(strategy: Strategy) -> Beam | None:
+    if isinstance(strategy, Greedy):
+        return Beam(1)
+    return strategy if isinstance(strategy, Beam) else None
+
+
+def seed_beam(strategy: Strategy, n_best: int) -> Beam | None:
+    """The beam that runs before an exact strategy."""
+    exact = isinstance(strategy, AStar | Exhaustive)
+    return Beam(max(_SEED_WIDTH, min(n_best, _WIDEST_SEED))) if exact else None
+
+
+def _seed(
+    problems: Sequence[DecodingProblem], stepper: Stepper, inputs: Any, strategy: Strategy
+) -> None:
+    """Give the exact strategies a beam's outputs to beat, and to return if the budget runs out."""
+    if beam := seed_beam(strategy, problems[0].settings.n_best):
+        beam_search(problems, stepper, inputs, beam)
+        for problem in problems:
+            problem.refused = 0  # the beam is outside the budget
+
+
+def _vocabulary(eos: int | Iterable[int] | None) -> Vocabulary:
+    return Vocabulary(tuple(sorted(set(token_ids("eos", eos)))))
+
+
+def _reader(problem: DecodingProblem, strategy: Strategy) -> ScoreReader:
+    ends = problem.vocabulary.ends
+    spare = _HEAD if problem.constraints else 0
+    return ScoreReader(ends, (engine.breadth(strategy, ends) or _HEAD) + spare)
+
+
+def _without_gradients() -> AbstractContextManager[Any]:
+    torch = sys.modules.get("torch")
+    return torch.no_grad() if torch else nullcontext()

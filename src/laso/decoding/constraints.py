@@ -1,0 +1,209 @@
+"""Limits on what an output may be. They remove outputs, and never change a score."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from copy import copy
+from typing import NamedTuple, Self, TypeAlias
+
+from laso._checks import whole_number
+from laso.decoding.output import Spelling, Tokens, Vocabulary, token_ids
+
+Phrase: TypeAlias = str | Sequence[int]
+
+# A letter or digit of a script that puts spaces between words: not Thai, Lao, Khmer or CJK.
+_LETTER = r"[^\W\u0e00-\u0eff\u1780-\u17ff\u2e80-\ua4cf]"
+
+
+class Constraint:
+    """Override any of the three methods. An output must pass every constraint that is given.
+
+    The methods see generated tokens only: no prompt, no forced token and no end token.
+    """
+
+    def allowed(self, prefix: Tokens) -> Collection[int] | None:
+        """The only tokens that may follow `prefix`, end tokens included. None means any."""
+        return None
+
+    def permits(self, prefix: Tokens) -> bool:
+        """Whether `prefix` may have its last token. Asked only of tokens likely enough to count."""
+        return True
+
+    def accepts(self, tokens: Tokens) -> bool:
+        """Whether an output may stop here, at an end token or at the length limit."""
+        return True
+
+    def _bind(self, vocabulary: Vocabulary) -> Self:
+        """This constraint for one model's tokens."""
+        return self
+
+
+class MinLength(Constraint):
+    """At least `length` tokens come before the end token."""
+
+    def __init__(self, length: int) -> None:
+        self._length = whole_number("length", length, least=0)
+
+    def accepts(self, tokens: Tokens) -> bool:
+        return len(tokens) >= self._length
+
+
+class NoRepeat(Constraint):
+    """No run of `n` tokens occurs twice in the output."""
+
+    def __init__(self, n: int) -> None:
+        self._n = whole_number("n", n)
+
+    def permits(self, prefix: Tokens) -> bool:
+        return not _occurs(prefix[-self._n :], prefix[:-1])
+
+
+class Allow(Constraint):
+    """`callback(prefix)` gives the token ids that may come next, or None for any."""
+
+    def __init__(self, callback: Callable[[Tokens], Collection[int] | None]) -> None:
+        if not callable(callback):
+            raise TypeError(f"Allow takes a function from a prefix to token ids, not {callback!r}")
+        self._callback = callback
+
+    def allowed(self, prefix: Tokens) -> Collection[int] | None:
+        return self._callback(prefix)
+
+
+class _Phrases(Constraint):
+    def __init__(self, *phrases: Phrase) -> None:
+        self._name = type(self).__name__
+        if not all(map(_is_phrase, phrases)):
+            raise TypeError(
+                "each phrase must be text or a list of token ids; "
+                f"for a list of phrases, write {self._name}(*phrases)"
+            )
+        self._texts = [phrase for phrase in phrases if isinstance(phrase, str)]
+        self._runs = [
+            token_ids(f"a phrase of {self._name}", phrase)
+            for phrase in phrases
+            if not isinstance(phrase, str)
+        ]
+        if not all(self._runs) or not all(text.strip() for text in self._texts):
+            raise ValueError(f"a phrase of {self._name} is empty")
+
+    def _bind(self, vocabulary: Vocabulary) -> Self:
+        if self._texts and vocabulary.spelling is None:
+            raise TypeError(
+                f"only a TextDecoder reads text; give {self._name} token ids, "
+                f"not {self._texts[0]!r}"
+            )
+        bound = copy(self)
+        bound._prepare(vocabulary.spelling or Spelling(lambda text: (), lambda tokens: ""))
+        bound._ends = vocabulary.ends
+        return bound
+
+    def _prepare(self, spelling: Spelling) -> None:
+        raise NotImplementedError
+
+    _ends: Tokens = ()
+
+
+class Ban(_Phrases):
+    """No phrase occurs. Text is matched as whole words, however the model splits it into tokens."""
+
+    def _prepare(self, spelling: Spelling) -> None:
+        self._spell = spelling.text
+        self._runs_by_last = defaultdict(list)
+        for run in self._runs:
+            self._runs_by_last[run[-1]].append(run)
+        self._words = re.compile("|".join(_whole_words(text.strip()) for text in self._texts))
+
+    def permits(self, prefix: Tokens) -> bool:
+        if any(prefix[-len(run) :] == run for run in self._runs_by_last.get(prefix[-1], ())):
+            return False
+        if not self._texts:
+            return True
+        # The last word may yet grow into another, even through a letter whose bytes are not all in.
+        return not self._words.search(self._spell(prefix).rstrip("\ufffd") + "_")
+
+    def accepts(self, tokens: Tokens) -> bool:
+        return not (self._texts and self._words.search(self._spell(tokens)))
+
+
+class OneOf(_Phrases):
+    """The whole output is one of the phrases. Text is tokenised exactly as it is given."""
+
+    def _prepare(self, spelling: Spelling) -> None:
+        self._choices = {*self._runs, *map(spelling.tokens, self._texts)}
+        self._followers = defaultdict(set)
+        for choice in self._choices:
+            for length, token in enumerate(choice):
+                self._followers[choice[:length]].add(token)
+
+    def allowed(self, prefix: Tokens) -> Collection[int]:
+        return {*self._followers.get(prefix, ()), *self._ends}
+
+    def accepts(self, tokens: Tokens) -> bool:
+        return tokens in self._choices
+
+
+class Unmet(NamedTuple):
+    """A required phrase that has not occurred in a prefix."""
+
+    length: int  # of its shortest spelling
+    remainders: list[Tokens]  # the ways to complete it from the end of the prefix
+
+    @property
+    def needs(self) -> int:
+        return min(map(len, self.remainders))
+
+
+class Require(_Phrases):
+    """Every phrase occurs, in any order. A beam keeps places for the prefixes nearest to that."""
+
+    def _prepare(self, spelling: Spelling) -> None:
+        # Many tokenizers spell a word in one way after a space, and in another without.
+        self._spellings = [{run} for run in self._runs] + [
+            {spelling.tokens(text.strip()), spelling.tokens(" " + text.strip())}
+            for text in self._texts
+        ]
+
+    def accepts(self, tokens: Tokens) -> bool:
+        return not self._unmet(tokens)
+
+    def _unmet(self, prefix: Tokens) -> list[Unmet]:
+        return [
+            Unmet(min(map(len, runs)), [_remainder(run, prefix) for run in runs])
+            for runs in self._spellings
+            if not any(_occurs(run, prefix) for run in runs)
+        ]
+
+
+def as_constraints(given: Constraint | Iterable[Constraint]) -> list[Constraint]:
+    constraints = list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(constraint, Constraint) for constraint in constraints):
+        raise TypeError(f"constraints must be such as [laso.MinLength(3)], not {given!r}")
+    return constraints
+
+
+def _is_phrase(phrase: object) -> bool:
+    if isinstance(phrase, str):
+        return True
+    return isinstance(phrase, Collection) and not any(
+        isinstance(p, str | list | tuple) for p in phrase
+    )
+
+
+def _occurs(run: Tokens, tokens: Tokens) -> bool:
+    first, length = run[0], len(run)
+    return first in tokens and any(
+        token == first and tokens[at : at + length] == run for at, token in enumerate(tokens)
+    )
+
+
+def _remainder(run: Tokens, prefix: Tokens) -> Tokens:
+    """What is left of `run` after the longest start of it with which `prefix` ends."""
+    begun = (n for n in range(len(run) - 1, 0, -1) if prefix[-n:] == run[:n])
+    return run[next(begun, 0) :]
+
+
+def _whole_words(text: str) -> str:
+    before = f"(?<!{_LETTER})" if re.match(_LETTER, text[0]) else ""
+    after = f"(?!{_LETTER})" if re.match(_LETTER, text[-1]) else ""
+    return before + r"\s+".join(map(re.escape, text.split())) + after

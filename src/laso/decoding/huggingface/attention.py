@@ -1,0 +1,142 @@
+"""One step's attention over a `Store`, through transformers' interface for custom attention.
+
+The model sees a row for each prefix. Here the prefixes of an input become that input's queries,
+each masked to its own ancestors, so that they read one copy of the prompt or the source.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface, DynamicCache
+
+from laso.decoding.huggingface.store import Store
+
+NAME = "laso_shared"
+
+# Arguments that leave attention as it is. A window does too, since no sequence outgrows it here.
+_HARMLESS = {
+    "dropout",
+    "is_causal",
+    "position_ids",
+    "cache_position",
+    "sliding_window",
+    "use_cache",
+}
+
+_CURRENT: ContextVar["Step"] = ContextVar("step")
+
+
+class Seats(NamedTuple):
+    """Where each of the model's rows sits in a grid of [inputs, width]."""
+
+    inputs: Tensor
+    places: Tensor
+    width: int
+    in_order: bool  # the rows are just the grid, read row by row
+
+
+class Step(DynamicCache):
+    """The model's cache for one step: `sees` [rows, columns] marks each row's own tokens."""
+
+    def __init__(self, store: Store, seats: Seats, sees: Tensor, length: int) -> None:
+        super().__init__()
+        self._store, self._seats, self._length = store, seats, length
+        self._columns = sees.shape[1]
+        self._written = seats.places + (self._columns - seats.width)
+        self._own_mask = self._additive(self._seated(sees))
+        # The keys that the model may come back with, each kept alive so that its id stays its own.
+        self._masks: dict[int, tuple[Tensor, Tensor]] = {}
+        self._last_mask: tuple[Tensor | None, int, Tensor] = (None, 1, self._own_mask)
+        if store.source_mask is not None:
+            source_mask = self._additive(store.source_mask[:, None] != 0)
+            self._masks = {id(each.keys): (each.keys, source_mask) for each in store.cross.layers}
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        token = _CURRENT.set(self)
+        try:
+            yield
+        finally:
+            _CURRENT.reset(token)
+
+    def get_seq_length(self, layer_idx: int = 0) -> int:
+        return self._length
+
+    def update(
+        self, key_states: Tensor, value_states: Tensor, layer_idx: int, *args: Any, **kwargs: Any
+    ) -> tuple[Tensor, Tensor]:
+        keys = self._write(self._store.keys[layer_idx], key_states)
+        self._masks[id(keys)] = keys, self._own_mask
+        return keys, self._write(self._store.values[layer_idx], value_states)
+
+    def attend(
+        self, query: Tensor, keys: Tensor, values: Tensor, scale: float | None, bias: Tensor | None
+    ) -> Tensor:
+        """From `query` [rows, heads, 1, size] to [rows, 1, heads, size]."""
+        seats, (inputs, groups) = self._seats, keys.shape[:2]
+        heads = query.shape[1]
+        mask = self._mask(self._masks[id(keys)][1], bias, heads // groups)
+        # Heads that share their keys become further queries, so the keys are never repeated.
+        queries = (
+            self._seated(query[:, :, 0]).transpose(1, 2).reshape(inputs, groups, -1, keys.shape[3])
+        )
+        answer = scaled_dot_product_attention(queries, keys, values, mask, scale=scale)
+        grid = answer.reshape(inputs, heads, seats.width, -1).transpose(1, 2)
+        rows = grid.flatten(0, 1) if seats.in_order else grid[seats.inputs, seats.places]
+        return rows.contiguous()[:, None]
+
+    def _write(self, buffer: Tensor, states: Tensor) -> Tensor:
+        buffer[self._seats.inputs, :, self._written] = states[:, :, 0]
+        return buffer[:, :, : self._columns]
+
+    def _seated(self, rows: Tensor) -> Tensor:
+        shape = (self._store.inputs, self._seats.width, *rows.shape[1:])
+        if self._seats.in_order:
+            return rows.reshape(shape)
+        return rows.new_zeros(shape).index_put_((self._seats.inputs, self._seats.places), rows)
+
+    def _additive(self, visible: Tensor) -> Tensor:
+        dtype = self._store.keys[0].dtype
+        mask = torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, torch.finfo(dtype).min)
+        return mask[:, None]
+
+    def _mask(self, mask: Tensor, bias: Tensor | None, repeats: int) -> Tensor:
+        """The mask with T5's bias [1, heads, 1, position] added. Layers mostly share the sum."""
+        if mask is not self._own_mask:
+            return mask if bias is None else mask + bias
+        last_bias, last_repeats, last = self._last_mask
+        if last_bias is not bias or last_repeats != repeats:
+            last = mask.repeat(1, 1, repeats, 1)
+            if bias is not None:
+                positions = self._store.positions[:, : self._columns]
+                last = last + bias[0, :, 0][:, positions].transpose(0, 1)[:, :, None]
+            self._last_mask = bias, repeats, last
+        return last
+
+
+def _attention(
+    module: torch.nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    scaling: float | None = None,
+    position_bias: Tensor | None = None,
+    **others: Any,
+) -> tuple[Tensor, None]:
+    unknown = [
+        name
+        for name, given in {"attention_mask": attention_mask, **others}.items()
+        if name not in _HARMLESS and given is not None and not isinstance(given, bool)
+    ]
+    if unknown:
+        raise NotImplementedError(f"shared attention does not know {', '.join(unknown)}")
+    return _CURRENT.get().attend(query, key, value, scaling, position_bias), None
+
+
+AttentionInterface.register(NAME, _attention)

@@ -1,0 +1,88 @@
+"""The options that every way of decoding shares, and the one strategy special to decoding."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import TypeAlias, TypedDict
+
+from laso._checks import whole_number
+from laso._search.loop import Queue
+from laso._search.strategies import Beam
+from laso._search.tree import Tree
+from laso.decoding.constraints import Constraint, as_constraints
+from laso.decoding.defaults import ALPHA, MAX_NEW_TOKENS, MAX_NODES
+from laso.decoding.output import Vocabulary
+
+Constraints: TypeAlias = Constraint | Iterable[Constraint]
+
+
+class Options(TypedDict, total=False):
+    max_new_tokens: int
+    alpha: float
+    n_best: int
+    constraints: Constraints | Callable[[int], Constraints]
+    count_eos: bool
+    rank_prefixes: bool
+    max_nodes: int
+    trace: bool
+
+
+class Settings:
+    """Options, checked and with their defaults, for a model with `built_in` constraints."""
+
+    def __init__(
+        self, vocabulary: Vocabulary, options: Options, built_in: Sequence[Constraint] = ()
+    ) -> None:
+        if unknown := sorted(options.keys() - Options.__optional_keys__):
+            known = ", ".join(Options.__annotations__)
+            raise TypeError(f"{unknown[0]} is not an option of decoding; these are: {known}")
+        self.vocabulary = vocabulary
+        self.max_new_tokens = whole_number(
+            "max_new_tokens", options.get("max_new_tokens", MAX_NEW_TOKENS), most=1_000_000
+        )
+        self.alpha = _number("alpha", options.get("alpha", ALPHA), most=10)
+        self.n_best = whole_number("n_best", options.get("n_best", 1))
+        self.count_eos = bool(options.get("count_eos", True))
+        self.rank_prefixes = bool(options.get("rank_prefixes", False))
+        self.max_nodes = whole_number("max_nodes", options.get("max_nodes", MAX_NODES))
+        self.trace = bool(options.get("trace", False))
+        self._built_in = built_in
+        given = options.get("constraints") or ()
+        self._per_input = given if callable(given) and not isinstance(given, type) else None
+        self._shared = [] if self._per_input else self._bound(given)  # type: ignore[arg-type]
+
+    def constraints(self, index: int) -> list[Constraint]:
+        """Those of the input with this index."""
+        return self._bound(self._per_input(index)) if self._per_input else self._shared
+
+    def _bound(self, given: Constraints) -> list[Constraint]:
+        return [*self._built_in, *(each._bind(self.vocabulary) for each in as_constraints(given))]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiverseBeam(Beam):
+    """A beam in `groups` equal parts, which choose their tokens in turn (Vijayakumar et al.).
+
+    A token ranks `penalty` lower for each time that an earlier group took it at the same step. The
+    penalty only steers: it is no part of any score. For decoding only.
+    """
+
+    groups: int
+    penalty: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _number("penalty", self.penalty, most=1_000_000)
+        if self.width % whole_number("groups", self.groups):
+            raise ValueError(f"a width of {self.width} does not split into {self.groups} groups")
+
+    def _queue(self, tree: Tree, n_best: int) -> Queue:
+        raise TypeError("DiverseBeam compares tokens, so it is for decoding only")
+
+
+def _number(name: str, value: object, *, most: int) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not 0 <= float(value) <= most:
+        raise ValueError(f"{name} must be from 0 to {most:,}, not {value}")
+    return float(value)

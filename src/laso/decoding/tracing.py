@@ -1,0 +1,138 @@
+"""Traces decoding. Every loop works through a `DecodingProblem`, so one subclass watches them all."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from laso._search.result import Result
+from laso._search.tracing.recorder import Entry, Recorder
+from laso.decoding.output import Output, Tokens, Vocabulary, token_ids
+from laso.decoding.problem import DecodingProblem, Prefix
+from laso.decoding.scores import Row
+from laso.decoding.settings import Settings
+
+Traced: TypeAlias = Mapping[int, Tokens | None]  # the indices of inputs to trace, and references
+
+
+def to_trace(count: int, references: Any, settings: Settings) -> Traced:
+    """What the options ask for, of `count` inputs."""
+    if references is None:
+        return dict.fromkeys(range(count if settings.trace else 0))
+    if not settings.trace:
+        raise ValueError("a reference is only marked in a trace: pass trace=True")
+    if isinstance(references, str | bytes) or not isinstance(references, Collection):
+        raise TypeError(f"references must be a list, with one for each input: {references!r:.60}")
+    if len(references) != count:
+        raise ValueError(f"there are {count} inputs, but {len(references)} references")
+    return {i: read_reference(each, settings.vocabulary) for i, each in enumerate(references)}
+
+
+def read_reference(reference: Any, vocabulary: Vocabulary) -> Tokens | None:
+    """The tokens of a gold output, from any forced start up to, but without, the end token."""
+    if reference is None:
+        return None
+    if isinstance(reference, str) and vocabulary.spelling:
+        tokens = vocabulary.spelling.tokens(reference) if reference else ()
+    else:
+        tokens = token_ids("a reference", reference)
+    if tokens[: len(vocabulary.forced_start)] != vocabulary.forced_start:
+        tokens = vocabulary.forced_start + tokens
+    ended = len(tokens) > len(vocabulary.forced_start) and tokens[-1] in vocabulary.ends
+    return tokens[:-1] if ended else tokens
+
+
+def make_problem(
+    settings: Settings, index: int, traced: Traced, limit: int | None = None
+) -> DecodingProblem:
+    if index in traced:
+        return TracedTask(settings, index, limit, traced[index])
+    return DecodingProblem(settings, index, limit)
+
+
+class TracedTask(DecodingProblem):
+    """Loops read a row lazily, so the moves recorded are those looked at, and the gold one.
+
+    A prefix is one node, even if a seeding beam or another diverse group has met it before.
+    """
+
+    def __init__(
+        self, settings: Settings, index: int, limit: int | None, reference: Tokens | None
+    ) -> None:
+        super().__init__(settings, index, limit)
+        self._reference = reference
+        self._recorder = Recorder()
+        root = Entry(None, None, (), 0, 0.0, 0.0, gold=reference is not None)
+        self._recorder.add(root)
+        self._entries: dict[Tokens, Entry] = {(): root}
+
+    def extensions(self, prefix: Prefix, row: Row, *, prune: bool = False) -> Iterator[Prefix]:
+        entry = self._kept(prefix)
+        self._recorder.expand(entry)
+        if entry.gold:
+            for child in self._gold_extensions(prefix, row):
+                self._seen(child)
+        return map(self._seen, super().extensions(prefix, row, prune=prune))
+
+    def advances(self, prefix: Prefix, row: Row) -> Iterator[Prefix]:
+        return map(self._seen, super().advances(prefix, row))
+
+    def offer(self, prefix: Prefix) -> None:
+        super().offer(prefix)
+        entry = self._kept(prefix)
+        if prefix.goal:
+            entry.fate = "finished"
+
+    def result(
+        self, waiting: Collection[Prefix] = (), *, lossy: bool = False, spent: bool = False
+    ) -> Result[Output]:
+        result = super().result(waiting, lossy=lossy, spent=spent)
+        queued = [entry for entry in map(self._kept, waiting) if entry.fate == "pruned"]
+        for entry in queued:
+            entry.fate = "waiting"
+        outputs = [self._entries[output.tokens] for output in result.hypotheses]
+        trace = self._recorder.trace(outputs, "Decoding", _labeller(self.vocabulary))
+        for entry in queued:  # after a seeding beam the search goes on
+            entry.fate = "pruned"
+        return replace(result, trace=trace)
+
+    def _gold_extensions(self, prefix: Prefix, row: Row) -> list[Prefix]:
+        assert self._reference is not None
+        wanted = self._reference[len(prefix.tokens) :][:1] or self.vocabulary.ends
+        if max(wanted, default=0) >= row.size:
+            raise ValueError(f"a reference holds token {max(wanted)}, but the model has {row.size}")
+        if self._forced(len(prefix.tokens)):
+            return []  # every loop looks at these
+        refused = self.refused
+        children = list(self._among(set(wanted), prefix, row))
+        self.refused = refused  # looking must not use up the budget
+        return children
+
+    def _seen(self, prefix: Prefix) -> Prefix:
+        if prefix.tokens not in self._entries:
+            entry = self._entry(prefix)
+            if self._recorder.add(entry):
+                self._entries[prefix.tokens] = entry
+        return prefix
+
+    def _kept(self, prefix: Prefix) -> Entry:
+        """Past the recorder's limit, only kept prefixes have entries."""
+        if prefix.tokens not in self._entries:
+            self._entries[prefix.tokens] = self._entry(prefix)
+        return self._entries[prefix.tokens]
+
+    def _entry(self, prefix: Prefix) -> Entry:
+        tokens, parent = prefix.tokens, self._entries[prefix.tokens[:-1]]
+        gold = parent.gold and self._is_gold(prefix)
+        rank = self.worth(prefix)
+        return Entry(parent, tokens[-1], tokens, len(tokens), prefix.log_prob, rank, gold)
+
+    def _is_gold(self, prefix: Prefix) -> bool:
+        assert self._reference is not None
+        if prefix.ended:
+            return prefix.tokens[:-1] == self._reference
+        return prefix.tokens == self._reference[: len(prefix.tokens)]
+
+
+def _labeller(vocabulary: Vocabulary) -> Callable[[Entry], str]:
+    spelling = vocabulary.spelling
+    return lambda entry: spelling.last_piece(entry.state[-2:]) if spelling else str(entry.action)

@@ -1,0 +1,398 @@
+"""What every tagger shares: its options, its answers, and how it comes by its model."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, fields, replace
+from itertools import product
+from math import inf
+from numbers import Integral
+from typing import Any, ClassVar, Self, TypeAlias
+
+from laso._checks import one_of, whole_number
+from laso._files import PathLike
+from laso._interrupts import one_interrupt
+from laso._learning.epochs import Epoch, run_epochs
+from laso._learning.laso import WHEN
+from laso._learning.rules import ALMA, RULES, Perceptron, as_rule
+from laso._search.tracing.trace import Trace
+from laso.tagging import confidence
+from laso.tagging.answers import Explanation, Labelling, Span
+from laso.tagging.calibration import Calibration
+from laso.tagging.confidence import calibrate
+from laso.tagging.examples import Examples
+from laso.tagging.explain import explain, find_errors, predict_fixed, trace_tagging
+from laso.tagging.features.source import PackedBatch, as_list
+from laso.tagging.model import MAX_BEAM, Model, ModelSpec, SearchPlan
+from laso.tagging.prediction import Predictor
+from laso.tagging.presets import PRESETS, Preset
+from laso.tagging.table import FeatureTable
+from laso.tagging.training import TaggerTrainee, TrainingRun, TrainingWeights
+
+
+@dataclass(eq=False)
+class Options:
+    task: str = "chunk"
+    _: KW_ONLY
+    preset: str = "default"
+    beam: int | None = None
+    update: Perceptron | ALMA | str | None = None
+    when: str = "laso"
+    epochs: int | None = None
+    seed: int = 0
+    warm_start: bool = False
+
+    def __post_init__(self) -> None:
+        self._check()
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The options, by name."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **options: Any) -> Self:
+        """Change options for the next `fit`."""
+        for name in options:
+            one_of("an option", name, self.get_params())
+        vars(self).update(options)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags  # its own caller has imported it
+
+        # Not a "classifier", or it would try to stratify the folds by whole lists of labels.
+        return Tags(None, TargetTags(required=True), input_tags=InputTags(two_d_array=False))
+
+    def _check(self) -> None:
+        one_of("preset", self.preset, PRESETS)
+        one_of("when", self.when, WHEN)
+        whole_number("seed", self.seed, least=0)
+        self._settings("chunk")
+
+    def _settings(self, task: str | None = None) -> Preset:
+        """The task's preset, with what these options change in it."""
+        preset = PRESETS[self.preset][task or self.task]
+        if isinstance(self._rule(), ALMA):
+            preset = preset.for_alma()
+        if self.beam is not None:
+            preset = preset._replace(beam=whole_number("beam", self.beam, most=MAX_BEAM))
+        if self.epochs is not None:
+            preset = preset._replace(epochs=whole_number("epochs", self.epochs))
+        return preset
+
+    def _rule(self) -> Perceptron | ALMA:
+        return Perceptron() if self.update is None else as_rule(self.update)
+
+    def _to_json(self) -> dict[str, Any]:
+        values = self.get_params()
+        values |= {name: int(v) for name, v in values.items() if isinstance(v, Integral)}
+        rule = self._rule()
+        return values | {
+            "update": self.update and {"name": type(rule).__name__.lower(), "fields": asdict(rule)},
+            "warm_start": bool(self.warm_start),
+        }
+
+    @classmethod
+    def _from_json(cls, values: dict[str, Any]) -> Self:
+        rule = values["update"] and RULES[values["update"]["name"]](**values["update"]["fields"])
+        changed: dict[str, Any] = {"update": rule}
+        return cls(**values | changed)
+
+
+LabelLists = Iterable[Sequence[Any]]
+
+
+class NotFittedError(ValueError, AttributeError):
+    """Both, as in scikit-learn, so that `hasattr(tagger, "classes_")` is False before `fit`."""
+
+
+class Fitted(Options):
+    def predict(
+        self,
+        sentences: Iterable[Any],
+        *,
+        fixed: LabelLists | None = None,
+        beam: int | None = None,
+        threads: int = 1,
+    ) -> list[list[Any]]:
+        """A list of labels for each sentence, in the scheme of the training data.
+
+        `fixed` has the labels that must be given, and None for the other tokens. `beam` is by
+        default the width used in training. `threads=-1` uses every core, with the same result.
+        """
+        predictor, plan = self._searcher(), self._plan(beam)
+        if threads != 1:
+            threads = (os.cpu_count() or 1) if threads == -1 else whole_number("threads", threads)
+        if fixed is None:
+            return predictor.predict(as_list("sentences", sentences), plan, threads)
+        examples = self._examples(sentences, fixed)
+        return predict_fixed(predictor, examples, plan, threads)
+
+    def predict_single(self, sentence: Any) -> list[Any]:
+        """The labels of one sentence."""
+        return self.predict([sentence])[0]
+
+    def predict_nbest(self, sentences: Iterable[Any], n: int) -> list[list[Labelling]]:
+        """Up to `n` different labellings of each sentence, best first.
+
+        For `n` above 1 the beam is wider than in `predict`, so the first may outscore its answer.
+        """
+        predictor = self._searcher()
+        plan = predictor.spec.plan_n_best(whole_number("n", n, most=MAX_BEAM))
+
+        def rank(text: PackedBatch, _first: int) -> list[list[Labelling]]:
+            moves, scores = predictor.search(text, plan)
+            labellings = zip(*(predictor.labels(own, text) for own in moves), strict=True)
+            return list(map(_distinct, labellings, scores.T.tolist()))
+
+        return predictor.in_batches(as_list("sentences", sentences), rank)
+
+    def predict_marginals(self, sentences: Iterable[Any]) -> list[list[Any]]:
+        """For each token, a dict from every label to its estimated probability. For the joint
+        task, a pair of dicts: parts of speech, then chunk tags."""
+        predictor, calibration = self._searcher(), self._model.calibration
+        return predictor.in_batches(
+            as_list("sentences", sentences),
+            lambda text, _: confidence.marginals(predictor, calibration, text),
+        )
+
+    def predict_marginals_single(self, sentence: Any) -> list[Any]:
+        """`predict_marginals` for one sentence."""
+        return self.predict_marginals([sentence])[0]
+
+    def predict_spans(self, sentences: Iterable[Any]) -> list[list[Span]]:
+        """The spans in what `predict` gives, counted in tokens, each with its confidence."""
+        predictor, calibration = self._searcher(), self._model.calibration
+        if predictor.spec.labels[-1].scheme is None:
+            raise ValueError("this tagger's labels are plain, not span tags; use predict_marginals")
+        return predictor.in_batches(
+            as_list("sentences", sentences),
+            lambda text, _: confidence.spans(predictor, calibration, text),
+        )
+
+    def score(self, sentences: Iterable[Any], labels: LabelLists) -> float:
+        """The share of the known labels that are predicted, from 0 to 1."""
+        examples = self._examples(sentences, labels).with_labels("")
+        return examples.accuracy(self.predict(examples.sentences))
+
+    def explain(self, sentence: Any, position: int) -> Explanation:
+        """The features that decided the label of the token at `position`, counted from 0."""
+        return explain(self._searcher(), sentence, position)
+
+    def find_errors(
+        self, sentences: Iterable[Any], labels: LabelLists, *, beam: int | None = None
+    ) -> list[str | None]:
+        """For each sentence: None if it is tagged right, "search" if the right labels outscore
+        the answer but the beam lost them, and "model" if they do not."""
+        examples = self._examples(sentences, labels)
+        return find_errors(self._searcher(), examples, self._plan(beam))
+
+    def trace(
+        self, sentence: Any, labels: Sequence[Any] | None = None, *, beam: int | None = None
+    ) -> Trace:
+        """A record of the search that `predict` makes. The right `labels` mark the gold path."""
+        return trace_tagging(self._searcher(), sentence, labels, self._plan(beam))
+
+    @property
+    def classes_(self) -> list[Any]:
+        layers = [labels.classes() for labels in self._searcher().spec.labels]
+        return layers[0] if len(layers) == 1 else list(product(*layers))
+
+    @property
+    def calibrated_(self) -> bool:
+        """Whether the probabilities were fitted to held-out sentences."""
+        self._searcher()
+        return self._model.calibration.sentences > 0
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def _adopt(self, model: Model) -> None:
+        table = FeatureTable.frozen(model.weights(), model.spec.n_labels)
+        self._model, self._predictor = model, Predictor(model.spec, table)
+
+    def _searcher(self) -> Predictor:
+        if not self.__sklearn_is_fitted__():
+            name = type(self).__name__
+            raise NotFittedError(f"this {name} has no model yet: call fit or {name}.load first")
+        return self._predictor
+
+    def _plan(self, beam: int | None) -> SearchPlan:
+        width = None if beam is None else whole_number("beam", beam, most=MAX_BEAM)
+        return self._searcher().spec.plan(width)
+
+    def _examples(self, sentences: Iterable[Any], labels: LabelLists, role: str = "") -> Examples:
+        return Examples.checked(self._searcher().spec.task, sentences, labels, role)
+
+
+def _distinct(labellings: Iterable[list[Any]], scores: list[float]) -> list[Labelling]:
+    """In the IO scheme, spans that touch are written as one, so two paths can read the same."""
+    best: dict[tuple[Any, ...], Labelling] = {}
+    for labels, score in zip(labellings, scores, strict=True):
+        if score > -inf:
+            best.setdefault(tuple(labels), Labelling(labels, score))
+    return list(best.values())
+
+
+Dev: TypeAlias = tuple[Iterable[Any], LabelLists]
+
+_PATIENCE = 5  # epochs with no gain on a dev set
+
+
+class Trainable(Fitted, ABC):
+    _KIND: ClassVar[str]  # of its model files
+
+    def partial_fit(self, sentences: Iterable[Any], labels: LabelLists, *, epochs: int = 1) -> Self:
+        """Learn from these sentences too, in so many passes. They may have new labels.
+
+        Calls in a row go on from each other's exact weights, so batches add up to one training.
+        """
+        self._check()
+        earlier = vars(self).get("_model")
+        run, names = self._prepare(sentences, labels, None, earlier)
+        preset = run.preset._replace(epochs=whole_number("epochs", epochs))
+        learned = vars(self).pop("_learned", None) or TrainingWeights(self._rule(), earlier)
+        learned.is_new = False  # no sentence sits out: it may never come again
+        names |= learned.names
+        learned.names = names
+        seed = run.seed + learned.weights.examples
+        self._learn(run._replace(preset=preset, seed=seed), learned, earlier)
+        self._learned = learned
+        return self
+
+    def calibrate(self, sentences: Iterable[Any], labels: LabelLists) -> Self:
+        """Fit the probabilities to these sentences, which training must not have seen."""
+        held_out = self._examples(sentences, labels).with_labels("")
+        held_out.label_sets()
+        self._model = replace(self._model, calibration=calibrate(self._predictor, held_out))
+        return self
+
+    def save(self, path: PathLike) -> None:
+        """Write the whole model as one safetensors file."""
+        self._searcher()
+        self._model.save(path, self._KIND)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        model = Model.load(path, cls._KIND)
+        try:
+            tagger = cls._from_json(model.about["options"])
+            tagger.history_ = [Epoch(**epoch) for epoch in model.about["history"]]
+        except (LookupError, TypeError, ValueError) as error:
+            raise ValueError(f"{path} is damaged: {error}") from None
+        tagger._adopt(model)
+        return tagger
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_predictor", "_learned")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_model" in state:
+            self._adopt(self._model)
+
+    @abstractmethod
+    def _task_for(self, train: Examples) -> str: ...
+
+    @abstractmethod
+    def _new_spec(self, train: Examples) -> ModelSpec:
+        """For a new model."""
+
+    def _read(
+        self, spec: ModelSpec, train: Examples, earlier: Model | None
+    ) -> tuple[ModelSpec, PackedBatch, set[str]]:
+        """The training sentences, with what reading them adds: scales, and features' names."""
+        return spec, spec.read(train.sentences), set()
+
+    def _suited(self, preset: Preset, task: str, text: PackedBatch) -> Preset:
+        """The settings, once the training sentences are read."""
+        return preset
+
+    def _fit(
+        self,
+        sentences: Iterable[Any],
+        labels: LabelLists,
+        dev: Dev | None,
+        on_epoch: Callable[[Epoch], None] | None,
+        on_progress: Callable[[int], None] | None,
+    ) -> Self:
+        self._check()
+        if dev is not None and not (isinstance(dev, tuple | list) and len(dev) == 2):
+            raise TypeError("dev must be a pair: (sentences, labels)")
+        earlier = vars(self).get("_model") if self.warm_start else None
+        run, names = self._prepare(sentences, labels, dev, earlier)
+        vars(self).pop("_learned", None)
+        learned = TrainingWeights(self._rule(), earlier)
+        learned.names = names
+        self._learn(run, learned, earlier, on_epoch, on_progress)
+        self.predict([])  # compiles, if need be, so that no later call waits for that
+        return self
+
+    def _prepare(
+        self, sentences: Iterable[Any], labels: LabelLists, dev: Dev | None, earlier: Model | None
+    ) -> tuple[TrainingRun, set[str]]:
+        task = self.task if earlier is None else earlier.spec.task
+        if self.task not in (task, "auto"):
+            raise ValueError(f"the model's task is {task!r}, so it cannot go on as {self.task!r}")
+        train = Examples.checked(task, sentences, labels, "").with_labels("")
+        if earlier is None:
+            train = train._replace(task=self._task_for(train))
+        preset = self._settings(train.task)
+        if earlier is None:
+            spec = self._new_spec(train)
+        else:
+            spec = earlier.spec.extended(train.label_sets(), preset.beam, preset.gap)
+        if spec.longest_chunk:
+            longest = max(spec.longest_chunk, train.longest_span())
+            spec = replace(spec, longest_chunk=longest)
+        spec, text, names = self._read(spec, train, earlier)
+        preset = self._suited(preset, train.task, text)
+        spec, held_out = replace(spec, gap=preset.gap), None
+        if dev is not None:  # fail now, not after an epoch
+            held_out = Examples.checked(train.task, *dev, "dev ").with_labels("dev ")
+            spec.read(held_out.sentences)
+            held_out.label_sets()
+        return TrainingRun(spec, train, text, held_out, preset, self.when, int(self.seed)), names
+
+    def _learn(
+        self,
+        run: TrainingRun,
+        learned: TrainingWeights,
+        earlier: Model | None,
+        on_epoch: Callable[[Epoch], None] | None = None,
+        on_progress: Callable[[int], None] | None = None,
+    ) -> None:
+        trainee, history = TaggerTrainee(run, learned, on_progress), []
+
+        def note(epoch: Epoch) -> None:
+            history.append(epoch)
+            if on_epoch is not None:
+                on_epoch(epoch)
+
+        def finish() -> None:
+            guess = Calibration.guessed(run.spec.gap)
+            calibration = trainee.calibration or (earlier.calibration if earlier else guess)
+            # Times are left out, so that the same data and seed give the same file.
+            epochs = [asdict(replace(epoch, seconds=0.0)) for epoch in history]
+            about = earlier.about if earlier else {}
+            about = about | {"options": self._to_json(), "history": epochs}
+            weights = trainee.kept_weights()
+            self._adopt(Model.quantise(run.spec, weights, learned.names, calibration, about))
+            self.history_ = history
+            if run.dev is not None:
+                self.calibrate(run.dev.sentences, run.dev.labels)
+
+        patience = None if run.dev is None else _PATIENCE
+        with one_interrupt():
+            try:
+                run_epochs(
+                    trainee,
+                    epochs=run.preset.epochs,
+                    patience=patience,
+                    seed=run.seed,
+                    on_epoch=note,
+                )
+                finish()
+            except KeyboardInterrupt:
+                if trainee.stop():
+                    finish()
+                raise

@@ -1,0 +1,125 @@
+"""Labelled sentences, checked."""
+
+from collections.abc import Iterable, Sequence, Sized
+from itertools import chain
+from typing import Any, NamedTuple, Self
+
+from laso.corpus.metrics import scores_for
+from laso.corpus.schemes import read_spans
+from laso.tagging.features.source import Sentence, as_list
+from laso.tagging.labels import Gold, GoldWriter, Labels
+from laso.tagging.presets import TASKS
+from laso.tagging.spaces import MAX_CHUNK
+
+
+class Examples(NamedTuple):
+    task: str
+    sentences: list[Sentence]
+    labels: list[Sequence[Any]]
+
+    @classmethod
+    def checked(
+        cls, task: str, sentences: Iterable[Sentence], labels: Iterable[Sequence[Any]], role: str
+    ) -> Self:
+        """`role` starts the messages: "" or "dev "."""
+        examples = cls(
+            task, as_list(f"{role}sentences", sentences), as_list(f"{role}labels", labels)
+        )
+        count, lists = len(examples.sentences), len(examples.labels)
+        if count != lists:
+            raise ValueError(f"{count} {role}sentences, but {lists} lists of labels")
+        for number, pair in enumerate(zip(examples.sentences, examples.labels, strict=True)):
+            _check_sentence(f"{role}sentence {number}", *pair, paired=task == "joint")
+        return examples
+
+    def with_labels(self, role: str) -> Self:
+        """Themselves, if there is something in them to learn from or to measure."""
+        if not any(map(len, self.sentences)):
+            raise ValueError(f"the {role}sentences hold no tokens")
+        if not self.has_labels():
+            raise ValueError(f"none of the {role}labels is known")
+        return self
+
+    def subset(self, indices: Sequence[int]) -> Self:
+        sentences, labels = [self.sentences[i] for i in indices], [self.labels[i] for i in indices]
+        return self._replace(sentences=sentences, labels=labels)
+
+    def label_sets(self) -> list[Labels]:
+        layers = zip(self.layers(), TASKS[self.task], strict=True)
+        return [Labels.learn(tags, spans=spans) for tags, spans in layers]
+
+    def gold(self, label_sets: list[Labels], first: int = 0, *, lenient: bool = False) -> Gold:
+        """`first` numbers the sentences in messages."""
+        writer = GoldWriter(label_sets, lenient=lenient)
+        for number, layers in enumerate(zip(*self.layers(), strict=True), first):
+            try:
+                writer.add(layers)
+            except ValueError as error:
+                raise ValueError(f"sentence {number}: {error}") from None
+        return writer.gold()
+
+    def has_labels(self) -> bool:
+        layers = map(chain.from_iterable, self.layers())
+        return all(any(label is not None for label in layer) for layer in layers)
+
+    def is_partial(self) -> bool:
+        return any(None in tags for layer in self.layers() for tags in layer)
+
+    def longest_span(self) -> int:
+        if self.is_partial():
+            raise ValueError("moves='chunk' needs every label; moves='token' takes None")
+        lengths = (span.end - span.start for tags in self.labels for span in read_spans(tags))
+        longest = max(lengths, default=1)
+        if longest > MAX_CHUNK:
+            raise ValueError(f"a chunk has {longest} tokens; moves='chunk' takes up to {MAX_CHUNK}")
+        return longest
+
+    def disagreements(self, predicted: list[list[Any]]) -> list[tuple[int, int]]:
+        """The sentence and position of each token whose known label is not the predicted one."""
+        layers = zip(self.layers(), self._replace(labels=list(predicted)).layers(), strict=True)
+        places = {
+            (number, position)
+            for layer in layers
+            for number, pair in enumerate(zip(*layer, strict=True))
+            for position, (known, found) in enumerate(zip(*pair, strict=True))
+            if known is not None and known != found
+        }
+        return sorted(places)
+
+    def accuracy(self, predicted: list[list[Any]]) -> float:
+        tokens = zip(*map(chain.from_iterable, self.layers()), strict=True)
+        known = sum(any(label is not None for label in token) for token in tokens)
+        return 1 - len(self.disagreements(predicted)) / known
+
+    def score(self, predicted: list[list[Any]]) -> float:
+        """In percent: the task's usual measure, or accuracy if some labels are not known."""
+        if self.is_partial():
+            return 100 * self.accuracy(predicted)
+        scores = scores_for(self.task)
+        for gold, found in zip(self.labels, predicted, strict=True):
+            scores.add(gold, found)
+        return scores.headline
+
+    def layers(self) -> list[list[Sequence[Any]]]:
+        """The labels of each layer, by sentence."""
+        if self.task != "joint":
+            return [self.labels]
+        return [
+            [[None if pair is None else pair[layer] for pair in pairs] for pairs in self.labels]
+            for layer in range(2)
+        ]
+
+
+def _check_sentence(place: str, tokens: Any, labels: Any, *, paired: bool) -> None:
+    for what, items in (("tokens", tokens), ("labels", labels)):
+        if not _is_list(items):
+            raise TypeError(f"{place} must have a list of {what}, not {items!r:.60}")
+    if len(tokens) != len(labels):
+        raise ValueError(f"{place} has {len(tokens)} tokens but {len(labels)} labels")
+    for label in labels if paired else ():
+        if label is not None and not (_is_list(label) and len(label) == 2):
+            raise TypeError(f"{place}: a joint label is (pos, chunk), not {label!r}")
+
+
+def _is_list(items: object) -> bool:
+    return isinstance(items, Sized) and not isinstance(items, str)

@@ -1,0 +1,264 @@
+"""Why this answer: the features behind a label, the kind of an error, a trace of the search."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from math import inf
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from laso._checks import whole_number
+from laso._search.loop import Search
+from laso._search.nodes import NONE, Move
+from laso._search.tracing.recorder import Entry
+from laso._search.tracing.trace import Trace
+from laso._search.tracing.watcher import Watcher
+from laso.tagging.answers import Explanation
+from laso.tagging.examples import Examples
+from laso.tagging.features.dicts import keys_of, names_in, read_features
+from laso.tagging.features.source import PackedBatch, fields_of
+from laso.tagging.features.templates import ATOM, JOINT_LAYERS, character_tables
+from laso.tagging.labels import ALONE, BEGIN, END, INSIDE, SINGLE, GoldWriter, Labels, MoveSet
+from laso.tagging.model import ModelSpec, SearchPlan
+from laso.tagging.prediction import Paths, Predictor, by_sentence
+from laso.tagging.spaces import ChunkSpace, TokenSpace
+
+_NOTHING = "(none)"
+
+
+class Namer:
+    """For one sentence and one path through it, `moves[layer, token]`."""
+
+    def __init__(self, spec: ModelSpec, sentence: Any, moves: NDArray[np.int64]) -> None:
+        self._length = len(sentence)
+        layers = zip(spec.labels, moves, strict=True)
+        self._moves = [[labels.moves[move] for move in own] for labels, own in layers]
+        self._columns: dict[str, list[str]] = {}
+        self._given: dict[int, str] = {}
+        if spec.columns:
+            width, names = len(spec.columns), spec.template_set.columns
+            fields = fields_of([sentence], width)
+            if spec.lexicon.columns:
+                fields = spec.lexicon.annotate(fields, width, np.array([len(sentence)]))
+            self._columns = {name: fields[i :: len(names)] for i, name in enumerate(names)}
+        else:
+            seen = names_in([sentence], read_features([sentence]).features)
+            self._given = dict(zip(keys_of(seen).tolist(), seen, strict=True))
+
+    def of_key(self, key: int) -> str:
+        return self._given[key]
+
+    def of_template(self, template: str, layer: int, position: int) -> str:
+        return " ".join(
+            atom if atom == "bias" else f"{atom}={self._value(atom, layer, position)}"
+            for atom in template.split()
+        )
+
+    def _value(self, text: str, layer: int, position: int) -> object:
+        moves, start = self._moves[layer], position
+        while start > 0 and moves[start - 1][0] in (BEGIN, INSIDE):
+            start -= 1
+        closed = next((i for i in reversed(range(start)) if moves[i][0] in (END, SINGLE)), None)
+        atom = ATOM.fullmatch(text)
+        assert atom is not None
+        if text == "length":
+            return position - start
+        if text == "previous":
+            return _NOTHING if closed is None else moves[closed][1]
+        if atom["offset"]:
+            places = [position + int(atom["offset"])]
+        elif atom["anchor"] == "previous":
+            places = [] if closed is None else [closed]
+        elif atom["anchor"] == "start:":
+            places = list(range(start, position))
+        else:
+            places = [start + int(atom["shift"] or 0)] if start < position else []
+        return "+".join(self._at(atom, layer, place) for place in places) or _NOTHING
+
+    def _at(self, atom: re.Match[str], layer: int, place: int) -> str:
+        if not 0 <= place < self._length:
+            return "(start)" if place < 0 else "(end)"
+        if atom["name"] in self._columns:
+            return _view(self._columns[atom["name"]][place], atom)
+        owner = layer if atom["name"] == "label" else JOINT_LAYERS.index(atom["name"])
+        part, name = self._moves[owner][place]
+        return str(name) if part == ALONE else f"{'BIES'[part]}-{name}"
+
+
+def _view(field: str, atom: re.Match[str]) -> str:
+    if not atom["transform"]:
+        return field
+    lower, shape = character_tables()
+    if atom["transform"] == "shape":
+        return "".join(
+            chr(kind) for kind, _ in groupby(shape.take(list(map(ord, field)), mode="clip"))
+        )
+    folded = "".join(chr(lower[ord(c)]) if ord(c) < len(lower) else c for c in field)
+    size = int(atom["size"] or len(folded))
+    return folded[-size:] if atom["transform"] == "suffix" else folded[:size]
+
+
+def explain(predictor: Predictor, sentence: Any, position: int) -> Explanation:
+    spec = predictor.spec
+    text = spec.read([sentence])
+    whole_number("position", position, least=0, most=len(sentence) - 1)
+    best = predictor.search(text, spec.plan())
+    label = predictor.labels(best.moves[0], text)[0][position]
+    rivals = list(_rivals(predictor, text, best.moves[0], position))
+    if not rivals:
+        return Explanation(label, None, inf, [])
+    rival = max(rivals, key=lambda paths: float(paths.scores[0, 0]))
+    weights: dict[tuple[str, int], float] = defaultdict(float)
+    for sign, paths in ((1, best), (-1, rival)):
+        for name, place, weight in _features(predictor, sentence, text, paths.moves[0]):
+            weights[name, place] += sign * weight
+    features = [(name, place, weight) for (name, place), weight in weights.items() if weight]
+    return Explanation(
+        label,
+        predictor.labels(rival.moves[0], text)[0][position],
+        sum(weight for *_, weight in features),
+        sorted(features, key=lambda feature: -abs(feature[2])),
+    )
+
+
+def _rivals(
+    predictor: Predictor, text: PackedBatch, moves: NDArray[np.int64], position: int
+) -> Iterator[Paths]:
+    """For each layer, the best path on which the token has another tag in that layer."""
+    label_sets = predictor.spec.labels
+    for layer, labels in enumerate(label_sets):
+        # In IOB1 a span's first token and its others can both read I, so only kinds differ surely.
+        names = labels.names_in_context()[0]
+        choices: list[list[MoveSet | None]] = [[None] * moves.shape[1] for _ in label_sets]
+        own = names[moves[layer, position]]
+        choices[layer][position] = frozenset(m for m, name in enumerate(names) if name != own)
+        writer = GoldWriter(label_sets)
+        try:
+            writer.add_choices(choices)
+        except ValueError:
+            continue
+        yield predictor.search(text, predictor.spec.plan(), writer.gold())
+
+
+def _features(
+    predictor: Predictor, sentence: Any, text: PackedBatch, moves: NDArray[np.int64]
+) -> Iterator[tuple[str, int, float]]:
+    """Walks one path, interpreted, and yields each feature's name, position and weight."""
+    spec, table, length = predictor.spec, predictor.table, moves.shape[1]
+    space, search = spec.build(table, length, SearchPlan(1, inf), text.features)
+    space.read(text.codes, 0, length, 0)
+    namer = Namer(spec, sentence, moves)
+    row = search.tree.plant()
+    for level in range(space.final_level):
+        layer, position = space.turn(level)
+        move = layer.grammar.boundary
+        if 0 <= position < length:
+            move = int(moves[layer.index, position])
+            for number, template in enumerate(layer.texts):
+                if weight := table.weight(layer.key(number, position, row), move):
+                    yield namer.of_template(template, layer.index, position), position, weight
+            keys, values, starts = text.features
+            for entry in range(*starts[position : position + 2]) if len(keys) else ():
+                weight = table.weight(int(keys[entry]), move) * float(values[entry])
+                yield namer.of_key(int(keys[entry])), position, weight
+        space.remember(layer, position, move, row, row + 1)
+        row += 1
+
+
+_TIE = 1e-6
+
+
+def predict_fixed(
+    predictor: Predictor, fixed: Examples, plan: SearchPlan, threads: int
+) -> list[list[Any]]:
+    def tag(text: PackedBatch, first: int) -> list[list[Any]]:
+        batch = fixed.subset(range(first, first + len(text.lengths)))
+        gold = batch.gold(predictor.spec.labels, first)
+        return predictor.labels(predictor.search(text, plan, gold).moves[0], text)
+
+    predicted = predictor.in_batches(fixed.sentences, tag, threads)
+    # Tags are read leniently, so one that is out of place comes back as another.
+    for number, position in fixed.disagreements(predicted):
+        raise ValueError(
+            f"sentence {number}, token {position}: no legal sequence in this tagger's scheme "
+            f"has the fixed label {fixed.labels[number][position]!r} there"
+        )
+    return predicted
+
+
+def find_errors(predictor: Predictor, examples: Examples, plan: SearchPlan) -> list[str | None]:
+    def judge(text: PackedBatch, first: int) -> list[str | None]:
+        batch = examples.subset(range(first, first + len(text.lengths)))
+        gold = batch.gold(predictor.spec.labels, first, lenient=True)
+        found, right = predictor.search(text, plan), predictor.search(text, plan, gold)
+        agreed = by_sentence(gold.agrees(found.moves[0]).tolist(), text)
+        ahead = (right.scores[0] > found.scores[0] + _TIE).tolist()
+        return [
+            None if all(own) else "search" if lost else "model"
+            for own, lost in zip(agreed, ahead, strict=True)
+        ]
+
+    return predictor.in_batches(examples.sentences, judge)
+
+
+_PARTS = "BIES"
+_PASS = "-"  # in the joint task, the move of a layer that is off the sentence
+
+
+def trace_tagging(
+    predictor: Predictor, sentence: Any, labels: Sequence[Any] | None, plan: SearchPlan
+) -> Trace:
+    """Span moves are named as they are searched (B-, I-, E- and S-), whatever the data's scheme."""
+    spec, gold = predictor.spec, None
+    text = spec.read([sentence])
+    if labels is not None:
+        example = Examples.checked(spec.task, [sentence], [labels], "")
+        gold = example.gold(spec.labels, lenient=True)
+        plan = plan.by_tokens() if example.is_partial() else plan
+    space, search = spec.build(predictor.table, len(sentence), plan, text.features)
+    if gold is not None:
+        space.know(gold, cost=0.0)
+    words = [str(position) for position in range(len(sentence))]
+    if spec.columns:
+        words = [token if isinstance(token, str) else token[0] for token in sentence]
+    watcher = _TagWatcher(search, space, spec.labels, words)
+    space.read(text.codes, 0, len(sentence), 0)
+    search.run()
+    return watcher.trace(" ".join(words))
+
+
+class _TagWatcher(Watcher):
+    def __init__(
+        self, search: Search, space: TokenSpace, labels: list[Labels], words: list[str]
+    ) -> None:
+        super().__init__(search)
+        self._space, self._rows, self._words = space, search.tree.nodes, words
+        self._labels = labels
+        self._whole_chunks = isinstance(space, ChunkSpace)
+
+    def describe(self, move: Move) -> tuple[Any, Any]:
+        if move.parent == NONE:
+            return None, None
+        start = self._rows[move.parent].level
+        moves = self._labels[self._space.turn(start)[0].index].moves
+        if move.action == len(moves):
+            return None, None
+        part, name = moves[move.action]
+        if part == ALONE:
+            return name, None
+        return (name if self._whole_chunks else f"{_PARTS[part]}-{name}"), None
+
+    def label(self, entry: Entry) -> str:
+        length = entry.level - entry.parent.level if entry.parent else 0
+        if entry.action is None:
+            return _PASS
+        return (
+            str(entry.action) if length == 1 else f"{entry.action}\N{MULTIPLICATION SIGN}{length}"
+        )
+
+    def heading(self, level: int) -> str:
+        position = self._space.turn(level - 1)[1]
+        return self._words[position] if 0 <= position < len(self._words) else ""

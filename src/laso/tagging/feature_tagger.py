@@ -1,0 +1,179 @@
+"""`laso.FeatureTagger`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, compress
+from operator import ne
+from statistics import fmean
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from laso._checks import one_of
+from laso._learning.epochs import Epoch
+from laso.corpus.schemes import OUTSIDE, rewrite, split_tag
+from laso.tagging.base import Dev, LabelLists, Trainable
+from laso.tagging.examples import Examples
+from laso.tagging.features.dicts import keys_of, names_in, read_features
+from laso.tagging.features.lexicon import Lexicon
+from laso.tagging.features.scales import measure_scales, rescale
+from laso.tagging.features.source import PackedBatch
+from laso.tagging.labels import Labels
+from laso.tagging.model import Model, ModelSpec, SearchPlan
+from laso.tagging.presets import Preset, default_templates
+
+_TRANSITION = "label[-1]"
+_TEMPLATES = [_TRANSITION, "label[-2] label[-1]"]
+_MOST_SLIPS = 0.02  # the share of span tags that may be out of place
+
+
+class _Ragged(list[list[Any]]):
+    """Lists of unequal length that NumPy can join, as `cross_val_predict` needs."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(list(self), dtype or (object if len(set(map(len, self))) > 1 else None))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+@dataclass(eq=False)
+class FeatureTagger(Trainable):
+    """A tagger over features that you make, with the interface of `sklearn_crfsuite.CRF`.
+
+    A token is a dict of features, a list of their names, or a vector. `task` is "ner" or "chunk"
+    for span tags, "pos" for any plain labels, or "auto" to tell from the labels. The other options
+    are `Tagger`'s. docs/from-crfsuite.md has the conventions, and what differs from a CRF.
+    """
+
+    task: str = "auto"
+
+    _KIND = "feature-tagger"
+
+    def fit(
+        self,
+        X: Iterable[Sequence[Any]],
+        y: LabelLists,
+        X_dev: Iterable[Sequence[Any]] | None = None,
+        y_dev: LabelLists | None = None,
+        *,
+        dev: Dev | None = None,
+        on_epoch: Callable[[Epoch], None] | None = None,
+        on_progress: Callable[[int], None] | None = None,
+    ) -> Self:
+        """As `Tagger.fit`. `X_dev` and `y_dev` are another way to give `dev`."""
+        if X_dev is not None and y_dev is not None and dev is None:
+            dev = X_dev, y_dev
+        elif X_dev is not None or y_dev is not None:
+            raise TypeError("give both X_dev and y_dev, or dev=(X_dev, y_dev)")
+        return self._fit(X, y, dev, on_epoch, on_progress)
+
+    # The next five take their arguments by sklearn-crfsuite's names.
+
+    def predict(
+        self,
+        X: Iterable[Any],
+        *,
+        fixed: LabelLists | None = None,
+        beam: int | None = None,
+        threads: int = 1,
+    ) -> list[list[Any]]:
+        return _Ragged(super().predict(X, fixed=fixed, beam=beam, threads=threads))
+
+    def predict_single(self, xseq: Any) -> list[Any]:
+        return super().predict_single(xseq)
+
+    def predict_marginals(self, X: Iterable[Any]) -> list[list[Any]]:
+        return _Ragged(super().predict_marginals(X))
+
+    def predict_marginals_single(self, xseq: Any) -> list[Any]:
+        return super().predict_marginals_single(xseq)
+
+    def score(self, X: Iterable[Any], y: LabelLists) -> float:
+        return super().score(X, y)
+
+    @property
+    def num_attributes_(self) -> int:
+        return len(self.attributes_)
+
+    @property
+    def attributes_(self) -> list[str]:
+        """The names of the features that have a weight."""
+        self._searcher()
+        return list(self._model.names)
+
+    @property
+    def state_features_(self) -> dict[tuple[str, Any], float]:
+        """`{(feature, label): weight}`. A span tag has the mean of the moves it stands for."""
+        spec, names = self._searcher().spec, self._model.names
+        name_of = dict(zip(keys_of(names).tolist(), names, strict=True))
+        tags = spec.labels[0].names().tolist()
+        sizes = {scale.key: scale.size for scale in spec.scales}
+        shares = [1 / tags.count(tag) for tag in tags] if spec.labels[0].scheme else None
+        found: dict[tuple[str, Any], float] = defaultdict(float)
+        for key, move, weight in zip(*(a.tolist() for a in self._model.weights()), strict=True):
+            if key in name_of and weight:
+                share = shares[move] if shares else 1
+                found[name_of[key], tags[move]] += weight * share / sizes.get(key, 1)
+        return dict(found)
+
+    @property
+    def transition_features_(self) -> dict[tuple[Any, Any], float]:
+        """`{(label, next label): weight}`, in the same way. Illegal transitions are left out."""
+        predictor = self._searcher()
+        tags = predictor.spec.labels[0].names().tolist()
+        space, _ = predictor.spec.build(predictor.table, 1, SearchPlan(1, 0.0))
+        space.read(np.zeros(0, np.uint32), 0, 1, 0)
+        layer, found = space.first, defaultdict(list)
+        for move, tag in enumerate(tags):
+            space.remember(layer, 0, move, 0, 1)
+            key, after = layer.key(layer.texts.index(_TRANSITION), 0, 1), layer.grammar.labels[move]
+            for following in layer.grammar.choices[after.first : after.end]:
+                found[tag, tags[following]].append(predictor.table.weight(key, following))
+        return {pair: fmean(weights) for pair, weights in found.items()}
+
+    def _check(self) -> None:
+        one_of("task", self.task, ("auto", "ner", "chunk", "pos"))
+        super()._check()
+
+    def _task_for(self, train: Examples) -> str:
+        if self.task != "auto":
+            return self.task
+        known = [tag for tag in chain.from_iterable(train.labels) if tag is not None]
+        if not all(isinstance(tag, str) for tag in known) or not all(map(split_tag, set(known))):
+            return "pos"
+        # Plain labels can look like span tags, but then they come in no scheme's order.
+        scheme = Labels.learn(train.labels, spans=True).scheme or "bio"
+        whole = [tags for tags in train.labels if None not in tags]
+        written = (rewrite(tags, scheme) for tags in whole)
+        slips = sum(map(ne, chain.from_iterable(whole), chain.from_iterable(written)))
+        outside = known.count(OUTSIDE)
+        if slips > _MOST_SLIPS * (len(known) - outside):
+            return "pos"
+        return "ner" if 2 * outside > len(known) else "chunk"
+
+    def _new_spec(self, train: Examples) -> ModelSpec:
+        preset, lexicon = self._settings(train.task), Lexicon.read((), None, "utf-8")
+        return ModelSpec(
+            train.task, [], lexicon, [_TEMPLATES], train.label_sets(), preset.beam, preset.gap, None
+        )
+
+    def _read(
+        self, spec: ModelSpec, train: Examples, earlier: Model | None
+    ) -> tuple[ModelSpec, PackedBatch, set[str]]:
+        text = read_features(train.sentences)
+        names = names_in(train.sentences, text.features).union(earlier.names if earlier else ())
+        scales = measure_scales(text.features)
+        if earlier is not None:  # a feature that has weights keeps its scale
+            fresh = ~np.isin([scale.key for scale in scales], earlier.arrays["keys"])
+            scales = [*compress(scales, fresh), *spec.scales]
+        spec = replace(spec, scales=sorted({s.key: s for s in scales}.values()))
+        rescale(text.features, spec.scales)
+        return spec, text, names
+
+    def _suited(self, preset: Preset, task: str, text: PackedBatch) -> Preset:
+        (usual,) = default_templates(task, self.preset, ["word", "pos"])
+        squares = float(np.square(text.features.values).sum(dtype=np.float64))
+        return preset.for_share((squares / int(text.lengths.sum()) + len(_TEMPLATES)) / len(usual))

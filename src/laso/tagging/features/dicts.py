@@ -1,0 +1,272 @@
+"""Reads users' own features, written by CRFsuite's conventions, and dense vectors.
+
+The usual kinds are hashed in compiled code, straight from Python's own objects. That calls
+CPython's stable C API with the GIL held, and runs no Python code, so nothing can change under it.
+It leaves anything but plain lists, dicts, strings and numbers to `Attributes`.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
+from numbers import Real
+from typing import Any, TypeAlias
+from zlib import crc32
+
+import numpy as np
+from numba import config, njit, types
+from numpy.typing import NDArray
+
+from laso._native.lowering import jitable
+from laso.corpus.sentence import MAX_SENTENCE
+from laso.tagging.features.hashing import mix
+from laso.tagging.features.source import Features, PackedBatch, is_row
+
+LARGEST = 1e30  # squares and sums of such values still fit
+
+_ONES = 0xFFFFFFFF
+_CRC_STEPS = np.array([crc32(bytes([byte]), _ONES) ^ _ONES for byte in range(256)], np.int64)
+_COLON = ord(":")
+_REFUSED = -1
+
+_object = types.intp  # an address
+_type_of = types.ExternalFunction("PyObject_Type", _object(_object))
+_release = types.ExternalFunction("Py_DecRef", types.void(_object))
+_list_size = types.ExternalFunction("PyList_Size", types.intp(_object))
+_list_item = types.ExternalFunction("PyList_GetItem", _object(_object, types.intp))
+_dict_next = types.ExternalFunction("PyDict_Next", types.intc(*[_object] * 4))
+_as_float = types.ExternalFunction("PyFloat_AsDouble", types.float64(_object))
+_as_utf8 = types.ExternalFunction(
+    "PyUnicode_AsUTF8AndSize", types.CPointer(types.uint8)(_object, _object)
+)
+_clear_error = types.ExternalFunction("PyErr_Clear", types.void())
+_error = types.ExternalFunction("PyErr_Occurred", _object())
+
+# Addresses differ from one process to the next, so cached code gets them as an argument.
+_KNOWN = np.array(list(map(id, (dict, list, str, float, int, True, False))), np.intp)
+_DICT, _LIST, _STR, _FLOAT, _INT, _TRUE, _FALSE = range(7)
+_PLACE, _KEY, _VALUE, _SIZE = range(4)  # cells that the C API writes to
+_CELL = np.dtype(np.intp).itemsize
+
+
+def hash_plain(
+    tokens: list[Any],
+) -> tuple[NDArray[np.int64], NDArray[np.float32], NDArray[np.int64]] | None:
+    """Each entry's CRC-32 and value, and how many each token has. None if not all are plain."""
+    if config.DISABLE_JIT or not {dict, list}.issuperset(map(type, tokens)):
+        return None
+    most = sum(map(len, tokens))
+    sums, values = np.empty(most, np.int64), np.empty(most, np.float32)
+    counts = np.empty(len(tokens), np.int64)
+    count = _compiled_walk(id(tokens), _KNOWN, np.zeros(4, np.intp), sums, values, counts)
+    return None if count == _REFUSED else (sums[:count], values[:count], counts)
+
+
+def _walk(tokens: int, known: Any, cells: Any, sums: Any, values: Any, counts: Any) -> int:
+    count, first = 0, np.intp(cells.ctypes.data)
+    for position in range(min(len(counts), _list_size(tokens))):
+        token, before = _list_item(tokens, position), count
+        is_list, cells[_PLACE] = _kind(token) == known[_LIST], 0
+        while True:
+            if is_list and cells[_PLACE] < _list_size(token):
+                name, value = _list_item(token, cells[_PLACE]), known[_TRUE]
+                cells[_PLACE] += 1
+            elif not is_list and _dict_next(token, first, first + _CELL, first + 2 * _CELL):
+                name, value = cells[_KEY], cells[_VALUE]
+            else:
+                break
+            if count == len(sums) or _kind(name) != known[_STR]:
+                return _REFUSED
+            if value == known[_FALSE]:
+                continue
+            crc, number, kind = _hashed(_ONES, name, cells), 1.0, _kind(value)
+            if kind == known[_STR]:
+                crc = _hashed(_step(crc, _COLON), value, cells)
+            elif kind == known[_FLOAT] or kind == known[_INT]:
+                number = _as_float(value)
+            elif value != known[_TRUE]:
+                number = np.nan
+            if _error() or not abs(number) <= LARGEST:
+                _clear_error()
+                return _REFUSED
+            sums[count], values[count] = crc ^ _ONES, number
+            count += 1
+        counts[position] = count - before
+    return count
+
+
+@jitable
+def _kind(item: int) -> Any:
+    kind = _type_of(item)
+    _release(kind)  # the item keeps it alive
+    return kind
+
+
+@jitable
+def _hashed(crc: int, text: int, cells: Any) -> int:
+    """A text with no UTF-8 form sets Python's error flag, and is read as empty."""
+    cells[_SIZE] = 0
+    utf8 = _as_utf8(text, np.intp(cells.ctypes.data) + _SIZE * _CELL)
+    for index in range(cells[_SIZE]):
+        crc = _step(crc, utf8[index])
+    return crc
+
+
+@jitable
+def _step(crc: int, byte: int) -> Any:
+    return _CRC_STEPS[(crc ^ byte) & 0xFF] ^ (crc >> 8)
+
+
+_compiled_walk = njit(cache=True, _nrt=False)(_walk)
+
+
+# Keys and values, and how many of them each token has.
+Entries: TypeAlias = tuple[NDArray[np.uint32], NDArray[np.float32], NDArray[np.int64]]
+
+_NUMBER = float | int | np.bool_ | Real
+_BATCH = 256  # sentences whose features' names are held at once
+
+
+def keys_of(names: Iterable[str]) -> NDArray[np.uint32]:
+    """Saved models depend on every bit of these."""
+    return _keys(np.fromiter(map(crc32, map(str.encode, names)), np.int64))
+
+
+def _keys(checksums: Any) -> NDArray[np.uint32]:
+    return np.asarray(mix(checksums, 1), np.uint32)
+
+
+def read_features(sentences: Sequence[Any], first: int = 0) -> PackedBatch:
+    """`first` numbers the sentences in messages."""
+    starts = range(0, max(1, len(sentences)), _BATCH)
+    batches = [_read_batch(sentences[start : start + _BATCH], first + start) for start in starts]
+    keys, values, counts = map(np.concatenate, zip(*batches, strict=True))
+    bounds = np.zeros(len(counts) + 1, np.int64)
+    counts.cumsum(out=bounds[1:])
+    lengths = np.fromiter(map(len, sentences), np.int64)
+    no_codes = np.frombuffer(b"", np.uint32)  # read-only as others are, or all would compile twice
+    return PackedBatch(no_codes, lengths, Features(keys, values, bounds))
+
+
+def names_in(sentences: Sequence[Any], features: Features) -> set[str]:
+    """Only the tokens that are first to have some feature are read again."""
+    _, firsts = np.unique(features.keys, return_index=True)
+    tokens, found = list(chain.from_iterable(sentences)), set[str]()
+    chosen = np.unique(features.starts.searchsorted(firsts, side="right") - 1).tolist()
+    for start in range(0, len(chosen), _BATCH):
+        batch = Attributes()
+        batch.add_tokens([tokens[number] for number in chosen[start : start + _BATCH]], "")
+        found.update(batch.names, *batch.dimensions)
+    return found
+
+
+def _read_batch(sentences: Sequence[Any], first: int) -> Entries:
+    for number, sentence in enumerate(sentences, first):
+        if not is_row(type(sentence)):
+            raise TypeError(
+                f"sentence {number} must be a list of tokens' features, not {sentence!r:.60}"
+            )
+        if len(sentence) > MAX_SENTENCE:
+            raise ValueError(f"sentence {number} has over {MAX_SENTENCE:,} tokens")
+    if plain := hash_plain(list(chain.from_iterable(sentences))):
+        checksums, values, counts = plain
+        return _keys(checksums), values, counts
+    batch = Attributes()
+    for number, sentence in enumerate(sentences, first):
+        batch.add_tokens(sentence, f"sentence {number}")
+    return batch.arrays()
+
+
+class Attributes:
+    """Some tokens' features, flattened. Vectors stay arrays, as they have many values each."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.dimensions: dict[tuple[str, ...], None] = {}
+        self._values: dict[int, float] = {}  # by place in `names`; the others are 1
+        self._vectors: list[tuple[int, NDArray[np.uint32], NDArray[Any]]] = []
+        self._in_vectors = 0
+        self._ends: list[int] = []
+
+    def add_tokens(self, tokens: Iterable[Any], place: str) -> None:
+        for position, token in enumerate(tokens):
+            try:
+                self._add_group("", token)
+            except (OverflowError, TypeError, ValueError) as error:
+                kind = TypeError if isinstance(error, TypeError) else ValueError
+                raise kind(f"{place}, token {position}: {error}") from None
+            self._ends.append(len(self.names) + self._in_vectors)
+
+    def arrays(self) -> Entries:
+        keys, values = keys_of(self.names), np.ones(len(self.names), np.float32)
+        values[list(self._values)] = list(self._values.values())
+        if self._vectors:
+            places, more_keys, more_values = zip(*self._vectors, strict=True)
+            at = np.repeat(places, list(map(len, more_keys)))
+            keys = np.insert(keys, at, np.concatenate(more_keys))
+            values = np.insert(values, at, np.concatenate(more_values))
+        return keys, values, np.diff(np.array([0, *self._ends]))
+
+    def _add_group(self, prefix: str, group: Any) -> None:
+        if type(group) is dict or isinstance(group, Mapping):
+            append = self.names.append
+            for key, value in group.items():
+                name = prefix + (key if type(key) is str else _text(key))
+                if type(value) is str:
+                    append(f"{name}:{value}")
+                elif value is True:
+                    append(name)
+                elif value is not False:
+                    self._add_value(name, value)
+        elif isinstance(group, list | tuple | set | frozenset | np.ndarray):
+            if isinstance(group, set | frozenset):
+                group = sorted(map(_text, group))  # the order of a sum shows in its last bits
+            if isinstance(group, np.ndarray) and group.ndim != 1:
+                raise ValueError(f"a vector must have one dimension, not the shape {group.shape}")
+            if len(group) and isinstance(group[0], _NUMBER):
+                self._add_vector(prefix, group)
+            else:
+                self.names += [prefix + (n if type(n) is str else _text(n)) for n in group]
+        else:
+            raise TypeError(
+                f"features are a dict, a list of names or a vector, not {group!r:.60}; "
+                "laso.Tagger takes plain words"
+            )
+
+    def _add_value(self, name: str, value: Any) -> None:
+        if isinstance(value, _NUMBER):
+            if not abs(float(value)) <= LARGEST:
+                raise ValueError(f"feature {name!r} is {value}; values must be within ±{LARGEST}")
+            if value != 1:
+                self._values[len(self.names)] = float(value)
+            self.names.append(name)
+        elif isinstance(value, str | bytes):
+            self.names.append(f"{name}:{_text(value)}")
+        elif isinstance(value, Mapping | list | tuple | set | frozenset | np.ndarray):
+            self._add_group(f"{name}:", value)
+        else:
+            raise TypeError(
+                f"feature {name!r} is {value!r:.60}, not a string, number, dict, list or vector"
+            )
+
+    def _add_vector(self, prefix: str, values: Any) -> None:
+        vector = np.asarray(values, np.float64)
+        if not np.abs(vector).max() <= LARGEST:
+            raise ValueError(f"vector {prefix[:-1]!r} holds NaN, or a value beyond ±{LARGEST}")
+        names, keys = _dimensions(prefix, len(vector))
+        self.dimensions[names] = None
+        self._vectors.append((len(self.names), keys, vector.astype(np.float32)))
+        self._in_vectors += len(vector)
+
+
+@lru_cache(maxsize=64)
+def _dimensions(prefix: str, count: int) -> tuple[tuple[str, ...], NDArray[np.uint32]]:
+    names = tuple(f"{prefix}{index}" for index in range(count))
+    return names, keys_of(names)
+
+
+def _text(name: object) -> str:
+    if isinstance(name, bytes):
+        return name.decode()
+    if isinstance(name, str):
+        return str(name)
+    raise TypeError(f"a feature's name must be a string, not {name!r:.60}")

@@ -1,0 +1,286 @@
+"""Feature templates, such as "label[-1] word.lower[0]". docs/tagging.md has the notation.
+
+A template reads views of tokens, hashed straight from code points, and registers: the few facts
+about a path that a node keeps. It reads nothing else of the path, so nodes with equal registers
+can safely recombine.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from laso._native.storage import Record, Struct, array_of
+from laso.tagging.features.hashing import hash_text, mix
+from laso.tagging.labels import BEGIN, END, INSIDE, SINGLE, Label
+
+EXACT, LOWER, SHAPE, PREFIX, SUFFIX = range(5)
+TRANSFORMS = {"": EXACT, "lower": LOWER, "shape": SHAPE, "prefix": PREFIX, "suffix": SUFFIX}
+
+REACH = 8  # how far from its token a template can look
+_BEFORE, _AFTER = 1, 2  # every view's value outside the sentence
+_CASED = 0x20000  # Unicode has only ideographs and controls above this
+_ZERO = ord("0")
+
+
+class View(NamedTuple):
+    column: int
+    transform: int
+    letters: int  # of an affix
+
+
+class _View(Record):
+    column: int
+    transform: int
+    letters: int
+
+
+class Views(Struct):
+    """`values[view, REACH + position]` for the current sentence."""
+
+    def __init__(self, views: list[View], columns: int, max_length: int) -> None:
+        self.views = array_of(_View, views)
+        self.values = np.full((len(views), max_length + 2 * REACH), _BEFORE, np.int64)
+        self.bounds = np.zeros(columns + 1, np.int64)  # where the current token's fields start
+        self.lower, self.shape = character_tables()
+        self.length = 0
+
+    def read(self, codes: NDArray[np.uint32], offset: int, length: int) -> int:
+        """Take `length` tokens from `codes[offset:]`, and return the offset after them."""
+        self.length = length
+        for position in range(length):
+            self.bounds[0] = offset
+            for column in range(1, len(self.bounds)):
+                while codes[offset]:
+                    offset += 1
+                offset += 1
+                self.bounds[column] = offset
+            for index in range(len(self.views)):
+                self.values[index, REACH + position] = self._hash(self.views[index], codes)
+        for index in range(len(self.views)):
+            for position in range(length, length + REACH):
+                self.values[index, REACH + position] = _AFTER
+        return offset
+
+    def _hash(self, view: _View, codes: NDArray[np.uint32]) -> int:
+        start, end = self.bounds[view.column], self.bounds[view.column + 1] - 1
+        state = 0
+        if view.transform == EXACT:
+            for index in range(start, end):
+                state = mix(state, int(codes[index]))
+        elif view.transform == SHAPE:  # McDonald's -> XxXx'x
+            last = 0
+            for index in range(start, end):
+                kind = int(self.shape[min(codes[index], _CASED - 1)])
+                state = state if kind == last else mix(state, kind)
+                last = kind
+        else:
+            if view.transform == PREFIX:
+                end = min(end, start + view.letters)
+            elif view.transform == SUFFIX:
+                start = max(start, end - view.letters)
+            for index in range(start, end):
+                code = codes[index]
+                state = mix(state, int(self.lower[code] if code < _CASED else code))
+        return state
+
+
+@cache
+def character_tables() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """Each character in lower case with digits as 0, and its class in a word's shape."""
+    codes = np.arange(_CASED, dtype=np.uint32)
+    characters = codes.view("U1")
+    upper, digits = np.strings.istitle(characters), np.strings.isdecimal(characters)
+    lower, shape = codes.copy(), codes.copy()
+    lower[upper] = [ord(chr(code).lower()[0]) for code in codes[upper]]
+    lower[digits] = _ZERO
+    shape[np.strings.isalpha(characters)] = shape[-1] = ord("c")  # letters that have no case
+    shape[np.strings.islower(characters)] = ord("x")
+    shape[upper] = ord("X")
+    shape[digits] = _ZERO
+    return lower, shape
+
+
+# What a register holds, once a token has its label.
+MARK = 0  # that label's mark
+COPY = 1  # what another register held before
+LENGTH = 2  # the open span's length
+FIRST = 3  # a value at its first token
+RUN = 4  # the values at all its tokens
+PREVIOUS = 5  # a value at the last token of the span that closed last
+PREVIOUS_KIND = 6  # that span's kind
+
+
+class Register(NamedTuple):
+    """Its value at a token comes from a view or, if `view_id` is negative, from `source`."""
+
+    holds: int
+    layer: int
+    source: int = 0
+    view_id: int = -1
+    offset: int = 0
+
+
+class _Register(Record):
+    holds: int
+    layer: int
+    source: int
+    view_id: int
+    offset: int
+
+
+# Registers that no layer's labels change: one stays zero, and one has the last move of the last
+# layer, which decides what may follow.
+BLANK, LAST_MOVE = 0, 1
+FIXED = (Register(COPY, -1), Register(COPY, -2))
+
+
+class Registers(Struct):
+    """A row of registers for each node."""
+
+    def __init__(self, registers: list[Register], views: Views, capacity: int) -> None:
+        self.registers = array_of(_Register, registers)
+        self.views = views
+        self.rows = np.zeros((capacity, len(registers)), np.int64)
+
+    def copy(self, source: int, target: int) -> None:
+        for index in range(len(self.registers)):
+            self.rows[target, index] = self.rows[source, index]
+
+    def advance(self, source: int, target: int, layer: int, position: int, label: Label) -> None:
+        """Fill row `target` with what row `source` becomes when a token gets this label."""
+        stays_open = (label.part == BEGIN) | (label.part == INSIDE)
+        closes = (label.part == END) | (label.part == SINGLE)
+        for index in range(len(self.registers)):
+            register, held = self.registers[index], self.rows[source, index]
+            if register.layer == layer:
+                if register.view_id < 0:
+                    value = self.rows[source, register.source]
+                else:
+                    value = self.views.values[register.view_id, REACH + position + register.offset]
+                if register.holds == MARK:
+                    held = label.mark
+                elif register.holds == COPY:
+                    held = value
+                elif register.holds == LENGTH:
+                    held = (held + 1) * stays_open
+                elif register.holds == FIRST:
+                    held = (value if label.part == BEGIN else held) * stays_open
+                elif register.holds == RUN:
+                    held = mix(held, value) * stays_open
+                elif register.holds == PREVIOUS:
+                    held = value if closes else held
+                else:
+                    held = label.kind if closes else held
+            self.rows[target, index] = held
+
+    def digest(self, row: int) -> int:
+        state = 0
+        for index in range(LAST_MOVE, len(self.registers)):
+            state = mix(state, self.rows[row, index])
+        return state
+
+
+T = TypeVar("T")
+
+MAX_PATH_ATOMS = 4
+LAG = 2  # in the joint task, how many tokens the parts of speech run ahead of the chunks
+JOINT_LAYERS = ("pos", "chunk")
+
+ATOM = re.compile(
+    r"(?P<name>\w+)(\.(?P<transform>[a-z]+)(?P<size>[1-9]\d?)?)?"
+    r"(\[((?P<offset>[+-]?\d+)|(?P<anchor>start:|previous|start(?P<shift>[+-]\d+)?))\])?"
+)
+_ANCHORS = {"start:": RUN, "previous": PREVIOUS}
+_BARE = {"length": LENGTH, "previous": PREVIOUS_KIND}
+
+
+class Template(NamedTuple):
+    text: str
+    seed: int
+    token_atoms: list[tuple[int, int]]  # (view, offset)
+    path_atoms: list[int]  # registers
+
+
+class TemplateSet:
+    """The templates of each layer of labels, and the views and registers that they read."""
+
+    def __init__(self, columns: Sequence[str], layers: Sequence[Sequence[str]]) -> None:
+        self.columns = list(columns)
+        self.views: list[View] = []
+        self.registers = list(FIXED)
+        self._outputs = JOINT_LAYERS if len(layers) > 1 else ()
+        self.layers = [
+            [self._parse(text, layer) for text in dict.fromkeys(texts)]
+            for layer, texts in enumerate(layers)
+        ]
+
+    def _parse(self, text: str, layer: int) -> Template:
+        atoms = text.split()
+        template = Template(" ".join(atoms), hash_text(" ".join([str(layer), *atoms])), [], [])
+        try:
+            for atom in atoms:
+                self._add_atom(template, atom, layer)
+            if not atoms or len(template.path_atoms) > MAX_PATH_ATOMS:
+                raise ValueError(f"it needs an atom, and at most {MAX_PATH_ATOMS} about the path")
+        except ValueError as error:
+            raise ValueError(f"template {text!r}: {error}") from None
+        return template
+
+    def _add_atom(self, template: Template, text: str, layer: int) -> None:
+        if text == "bias":
+            return
+        if text in _BARE:
+            template.path_atoms.append(self._register(Register(_BARE[text], layer)))
+            return
+        atom = ATOM.fullmatch(text)
+        if atom is None or not (atom["offset"] or atom["anchor"]):
+            raise ValueError(f"{text!r} is not an atom such as word.lower[-1] or label[-1]")
+        offset = int(atom["offset"] or atom["shift"] or 0)
+        if abs(offset) > REACH:
+            raise ValueError(f"{text} looks more than {REACH} tokens away")
+        view, source = -1, BLANK
+        if atom["name"] == "label" or atom["name"] in self._outputs:
+            source = self._predicted(atom, layer, offset)
+        else:
+            view = _place(self.views, self._view(atom))
+        if atom["anchor"]:
+            kind = _ANCHORS.get(atom["anchor"], FIRST)
+            template.path_atoms.append(self._register(Register(kind, layer, source, view, offset)))
+        elif view < 0:
+            template.path_atoms.append(source)
+        else:
+            template.token_atoms.append((view, offset))
+
+    def _view(self, atom: re.Match[str]) -> View:
+        if atom["name"] not in self.columns:
+            raise ValueError(f"no column {atom['name']!r} among {', '.join(self.columns)}")
+        transform = TRANSFORMS.get(atom["transform"] or "")
+        if transform is None or (transform in (PREFIX, SUFFIX)) != bool(atom["size"]):
+            raise ValueError("a column's views are .lower, .shape, .prefixN and .suffixN")
+        return View(self.columns.index(atom["name"]), transform, int(atom["size"] or 0))
+
+    def _predicted(self, atom: re.Match[str], layer: int, offset: int) -> int:
+        """The register that holds a label already chosen, `offset` from this layer's token."""
+        owner = layer if atom["name"] == "label" else self._outputs.index(atom["name"])
+        newest = LAG if owner < layer else -1 - LAG * (owner - layer)
+        if offset > newest or atom["transform"]:
+            raise ValueError(
+                f"{atom['name']} is predicted: it has no views, and ends at [{newest}]"
+            )
+        register = self._register(Register(MARK, owner))
+        for _ in range(newest - offset):
+            register = self._register(Register(COPY, owner, register))
+        return register
+
+    def _register(self, register: Register) -> int:
+        return _place(self.registers, register)
+
+
+def _place(items: list[T], item: T) -> int:
+    if item not in items:
+        items.append(item)
+    return items.index(item)

@@ -1,0 +1,238 @@
+"""A trained tagger's contents, the search that is built from them, and its file."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+from math import inf
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from laso import _modelfile
+from laso._checks import one_of, whole_number
+from laso._files import PathLike
+from laso._search.beam import LevelBeam
+from laso._search.loop import Search
+from laso._search.tree import Tree
+from laso.tagging.calibration import Calibration
+from laso.tagging.features.dicts import keys_of, read_features
+from laso.tagging.features.lexicon import Lexicon
+from laso.tagging.features.scales import Scale, rescale
+from laso.tagging.features.source import (
+    NO_FEATURES,
+    Features,
+    PackedBatch,
+    TokenFeatures,
+    fields_of,
+    pack,
+)
+from laso.tagging.features.templates import LAG, Registers, TemplateSet, Views
+from laso.tagging.labels import Grammar, Labels
+from laso.tagging.layer import LayerScorer
+from laso.tagging.presets import TASKS
+from laso.tagging.spaces import MAX_CHUNK, ChunkSpace, Edges, TokenSpace
+from laso.tagging.table import NO_FEATURE, FeatureTable, SparseWeights
+
+MAX_BEAM = 1000
+_MAX_CELLS = 10_000_000  # a sentence's tokens times the beam's width
+_MAX_WAITING = 50_000_000  # moves
+_LATTICE_WIDTH, _LATTICE_GAP = 16, 2.0  # a lattice is at least this wide, and its gap so much wider
+_EDGES_PER_NODE = 4
+
+
+class SearchPlan(NamedTuple):
+    """How to search."""
+
+    width: int
+    gap: float
+    longest_chunk: int | None = None
+    n_best: int = 1
+    lattice: bool = False  # record the edges
+
+    def by_tokens(self) -> "SearchPlan":
+        """A model of whole chunks never learned to keep a half-made one within the gap."""
+        return self._replace(gap=inf, longest_chunk=None) if self.longest_chunk else self
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """`templates` and `labels` have an item for each layer: two in the joint task, else one."""
+
+    task: str
+    columns: list[str]  # of the input; none if the user makes the features
+    lexicon: Lexicon
+    templates: list[list[str]]
+    labels: list[Labels]
+    beam: int
+    gap: float  # how far below the best a path may fall and stay in the beam
+    longest_chunk: int | None  # None to search a token at a time
+    scales: list[Scale] = field(default_factory=list)  # of real-valued features, by key
+
+    @cached_property
+    def template_set(self) -> TemplateSet:
+        return TemplateSet(self.columns + self.lexicon.columns, self.templates)
+
+    @property
+    def n_labels(self) -> int:
+        return max(len(labels.moves) for labels in self.labels)
+
+    def extended(self, labels: list[Labels], beam: int, gap: float) -> Self:
+        """For more training, which may bring new labels."""
+        joined = [old.extended(new) for old, new in zip(self.labels, labels, strict=True)]
+        return replace(self, labels=joined, beam=beam, gap=gap)
+
+    def plan(self, width: int | None = None) -> SearchPlan:
+        return SearchPlan(width or self.beam, self.gap, self.longest_chunk)
+
+    def plan_n_best(self, n: int) -> SearchPlan:
+        """Recombination keeps `n` paths to a state, so the beam needs that much more room."""
+        return self.plan() if n == 1 else SearchPlan(min(self.beam * n, MAX_BEAM), inf, n_best=n)
+
+    def plan_lattice(self) -> SearchPlan:
+        gap = self.plan().by_tokens().gap * _LATTICE_GAP
+        return SearchPlan(max(self.beam, _LATTICE_WIDTH), gap, lattice=True)
+
+    def read(self, sentences: Sequence[Any], first: int = 0) -> PackedBatch:
+        """`first` numbers the sentences in messages."""
+        if not self.columns:
+            text = read_features(sentences, first)
+            rescale(text.features, self.scales)
+            return text
+        width = len(self.columns)
+        fields = fields_of(sentences, width, first)
+        text = pack(fields, sentences, width, first)
+        if not self.lexicon.columns:
+            return text
+        return pack(self.lexicon.annotate(fields, width, text.lengths), sentences, width, first)
+
+    def build(
+        self,
+        table: FeatureTable,
+        max_length: int,
+        plan: SearchPlan,
+        features: Features = NO_FEATURES,
+    ) -> tuple[TokenSpace, Search]:
+        """A beam search with room for sentences of up to `max_length` tokens."""
+        width = plan.width
+        if max_length * width > _MAX_CELLS:
+            raise ValueError(f"a sentence of {max_length:,} tokens is too long for beam {width}")
+        max_length |= 1  # rows a power of two apart would compete for the same cache lines
+        reach = plan.longest_chunk or 1
+        arrivals = width * self.n_labels * reach  # the most moves that lead to one level
+        if arrivals * reach > _MAX_WAITING:
+            raise ValueError(f"beam {width} is too wide for moves='chunk' with chunks this long")
+        # A level holds the beam and, in training, as many siblings. All of the last are goals.
+        levels = len(self.labels) * (max_length + LAG)
+        max_nodes = 2 * width * levels + arrivals
+        views = Views(self.template_set.views, len(self.template_set.columns), max_length)
+        memory = Registers(self.template_set.registers, views, max_nodes + 2)
+        shared = memory, table, TokenFeatures(features)
+        layers = [
+            LayerScorer(
+                i, self.template_set.layers[i], Grammar(labels.moves), *shared, window=reach
+            )
+            for i, labels in enumerate(self.labels)
+        ]
+        if plan.longest_chunk is None:
+            space = TokenSpace(layers, width)
+        else:
+            space = ChunkSpace(layers[0], width, plan.longest_chunk)
+        if plan.lattice:
+            space.edges = Edges(levels, _EDGES_PER_NODE * width)
+        tree = Tree(space, max_nodes, per_key=plan.n_best, max_moves=arrivals * reach)
+        beam = LevelBeam(tree, width, plan.n_best, sound=False)
+        beam.gap = space.gap = plan.gap
+        return space, Search(beam)
+
+
+_VERSION = 1
+_DTYPES = {"keys": np.uint32, "counts": np.uint16, "labels": np.uint16, "weights": np.int16}
+
+
+@dataclass(frozen=True)
+class Model:
+    """`arrays` has each feature's key and count of weights, then each weight's label and value.
+
+    Values are whole multiples of `step`, in memory as on disk, so saving changes no prediction.
+    `about` is the tagger's own record of how it was trained. `names` are those of the user's own
+    features that have a weight.
+    """
+
+    spec: ModelSpec
+    arrays: dict[str, NDArray[Any]]
+    step: float
+    names: list[str]
+    calibration: Calibration
+    about: dict[str, Any]
+
+    @classmethod
+    def quantise(
+        cls,
+        spec: ModelSpec,
+        weights: SparseWeights,
+        names: Iterable[str],
+        calibration: Calibration,
+        about: dict[str, Any],
+    ) -> Self:
+        step = float(np.abs(weights.values).max(initial=1.0)) / np.iinfo(np.int16).max
+        keys, counts = np.unique(weights.keys, return_counts=True)
+        arrays: list[NDArray[Any]] = [keys, counts, weights.labels, np.rint(weights.values / step)]
+        named = zip(_DTYPES.items(), arrays, strict=True)
+        stored = {name: array.astype(dtype) for (name, dtype), array in named}
+        names = list(names)
+        kept = sorted(compress(names, np.isin(keys_of(names), keys)))
+        return cls(spec, stored, step, kept, calibration, about)
+
+    def weights(self) -> SparseWeights:
+        keys, counts, labels, values = map(self.arrays.__getitem__, _DTYPES)
+        scaled = (values * self.step).astype(np.float32)
+        return SparseWeights(np.repeat(keys, counts), labels.astype(np.int64), scaled)
+
+    def save(self, path: PathLike, kind: str) -> None:
+        header = {name: getattr(self, name) for name in ("step", "names", "about")}
+        header |= {"blueprint": asdict(self.spec), "calibration": asdict(self.calibration)}
+        _modelfile.write(path, kind, _VERSION, header, self.arrays)
+
+    @classmethod
+    def load(cls, path: PathLike, kind: str) -> Self:
+        with _modelfile.read(path, kind, _VERSION) as (header, arrays):
+            fields = header["blueprint"]
+            fields["lexicon"] = Lexicon(**fields["lexicon"])
+            fields["labels"] = [Labels.checked(*labels) for labels in fields["labels"]]
+            fields["gap"] = float(fields["gap"])
+            fields["scales"] = [
+                Scale(int(key), *map(float, rest)) for key, *rest in fields["scales"]
+            ]
+            step, names = float(header["step"]), list(map(str, header["names"]))
+            calibration = Calibration(**header["calibration"])
+            model = cls(ModelSpec(**fields), arrays, step, names, calibration, header["about"])
+            model._check()
+            return model
+
+    def _check(self) -> None:
+        """Compiled code checks no bounds, so nothing from a file reaches it unchecked."""
+        spec = self.spec
+        layers = len(TASKS[one_of("task", spec.task, TASKS)])
+        whole_number("beam", spec.beam, most=MAX_BEAM)
+        if spec.longest_chunk is not None:
+            whole_number("longest_chunk", spec.longest_chunk, most=MAX_CHUNK)
+        keys, counts, labels, values = map(self.arrays.__getitem__, _DTYPES)
+        sound = (
+            len(spec.template_set.layers) == len(spec.labels) == layers
+            and tuple(each.scheme is not None for each in spec.labels) == TASKS[spec.task]
+            and (layers == 1 or spec.longest_chunk is None)
+            and all(scale.is_sound() for scale in spec.scales)
+            and spec.gap >= 0
+            and 0 < self.step < 1e9
+            and all(
+                self.arrays[n].dtype == t and self.arrays[n].ndim == 1 for n, t in _DTYPES.items()
+            )
+            and len(keys) == len(counts)
+            and counts.sum() == len(labels) == len(values)
+            and np.all(keys != NO_FEATURE)
+            and np.all(labels < spec.n_labels)
+        )
+        if not sound:
+            raise ValueError("its parts do not fit together")

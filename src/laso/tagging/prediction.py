@@ -1,0 +1,275 @@
+"""Runs a model over sentences: from strings, through compiled search, to labels and lattices."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate, chain, pairwise
+from math import exp, inf, log1p
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from laso._native.compiled import Compiled
+from laso._native.lanes import Floats
+from laso._native.lowering import jitable
+from laso._native.storage import Record, Struct, table
+from laso._search.loop import Search
+from laso._search.nodes import NONE
+from laso.tagging.features.source import NO_FEATURES, Features, PackedBatch
+from laso.tagging.features.templates import LAST_MOVE
+from laso.tagging.labels import BEGIN, END, INSIDE, Gold
+from laso.tagging.model import ModelSpec, SearchPlan
+from laso.tagging.spaces import Edge, TokenSpace
+from laso.tagging.table import FeatureTable
+
+
+class TagJob(Struct):
+    def __init__(self, space: TokenSpace, search: Search) -> None:
+        self.space = space
+        self.search = search
+
+    def tag(
+        self,
+        codes: NDArray[np.uint32],
+        lengths: NDArray[np.int64],
+        moves: NDArray[np.int64],
+        scores: NDArray[np.float64],
+    ) -> None:
+        """Fill `moves[rank, layer, token]` and `scores[rank, sentence]` with the best paths."""
+        nodes, finished = self.search.tree.nodes, self.search.queue.finished
+        offset = first_token = 0
+        for sentence in range(len(lengths)):
+            offset = self.space.read(codes, offset, lengths[sentence], first_token)
+            self.search.run()
+            for rank in range(finished.count() - 1, -1, -1):
+                node = nodes[finished.pop_worst()]
+                if rank < len(scores):
+                    scores[rank, sentence] = node.score
+                    while node.parent != NONE:
+                        self.space.write(nodes[node.parent], node, moves[rank])
+                        node = nodes[node.parent]
+            first_token += lengths[sentence]
+
+
+class _Sums(Record):
+    forward: float  # the log of the weight of the paths to a node, over that of the best of them
+    through: float  # the probability of passing through it
+    finishing: float  # the same, and then finishing the given span that is open there
+
+
+class WeighJob(Struct):
+    """A path weighs `exp(score / temperature)`."""
+
+    def __init__(self, space: TokenSpace, search: Search) -> None:
+        self.space = space
+        self.search = search
+        self.tree = search.tree
+        self.edges = space.edges
+        self.sums = table(_Sums, search.tree.max_nodes)
+
+    def weigh(
+        self,
+        codes: NDArray[np.uint32],
+        lengths: NDArray[np.int64],
+        temperature: float,
+        moves: NDArray[np.int64],
+        marginals: Floats,
+        spans: Floats,
+    ) -> None:
+        """Add up `marginals[layer, token, touching, move]`, where `touching` is 1 if the token
+        before closes a span of the move's kind. For each span in `moves`, which are of the last
+        layer, add up `spans[its first token]`."""
+        offset = first = 0
+        for length in lengths:
+            offset = self.space.read(codes, offset, length, first)
+            self.search.run()
+            self._forward(temperature)
+            self._weigh_goals(temperature)
+            for index in range(self.edges.size - 1, -1, -1):
+                self._backward(self.edges.rows[index], first, moves, marginals, spans)
+            first += length
+
+    def _forward(self, temperature: float) -> None:
+        for handle in range(self.tree.size):
+            sums = self.sums[handle]
+            sums.forward, sums.through, sums.finishing = -inf if handle else 0.0, 0.0, 0.0
+        for index in range(self.edges.size):
+            edge = self.edges.rows[index]
+            edge.target = self.tree.keys.slot(edge.key).best
+            behind = self.tree.nodes[edge.target].score - edge.score
+            edge.share = self.sums[edge.parent].forward - behind / temperature
+            self.sums[edge.target].forward = _log_sum(self.sums[edge.target].forward, edge.share)
+        for index in range(self.edges.size):
+            edge = self.edges.rows[index]
+            edge.share = (
+                exp(edge.share - self.sums[edge.target].forward) if edge.share > -inf else 0.0
+            )
+
+    def _weigh_goals(self, temperature: float) -> None:
+        total = -inf
+        for handle in range(self.tree.size):
+            if self.tree.nodes[handle].goal:
+                self.sums[handle].forward += self.tree.nodes[handle].score / temperature
+                total = _log_sum(total, self.sums[handle].forward)
+        for handle in range(self.tree.size):
+            if self.tree.nodes[handle].goal:
+                self.sums[handle].through = exp(self.sums[handle].forward - total)
+
+    def _backward(
+        self, edge: Edge, first: int, moves: NDArray[np.int64], marginals: Floats, spans: Floats
+    ) -> None:
+        parent, target = self.sums[edge.parent], self.sums[edge.target]
+        through, finishing = edge.share * target.through, edge.share * target.finishing
+        parent.through += through
+        layer, position = self.space.turn(self.tree.nodes[edge.parent].level)
+        if edge.action == layer.grammar.boundary:
+            parent.finishing += finishing
+            return
+        token, label = first + position, layer.grammar.labels[edge.action]
+        if layer.index != self.space.last.index:
+            marginals[layer.index, token, 0, edge.action] += through
+            parent.finishing += finishing
+            return
+        before = layer.grammar.labels[self.space.memory.rows[edge.parent, LAST_MOVE]]
+        touching = before.part >= END and before.kind == label.kind
+        marginals[layer.index, token, int(touching), edge.action] += through
+        if edge.action == moves[token]:
+            whole = finishing if label.part in (BEGIN, INSIDE) else through
+            if label.part in (INSIDE, END):
+                parent.finishing += whole
+            else:
+                spans[token] += whole
+
+
+@jitable
+def _log_sum(a: float, b: float) -> float:
+    high, low = max(a, b), min(a, b)
+    return high if low == -inf else high + log1p(exp(low - high))
+
+
+T = TypeVar("T")
+
+_BATCH = 128  # sentences: small enough to stay in cache and to share out evenly among threads
+# A workspace for longer sentences, or for more of the user's features in a batch, is not kept.
+_USUAL_LENGTH, _USUAL_FEATURES = 256, 1 << 19
+
+
+class Paths(NamedTuple):
+    moves: NDArray[np.int64]  # (rank, layer, token)
+    scores: NDArray[np.float64]  # (rank, sentence); minus infinity where there are fewer paths
+
+
+class Marginals(NamedTuple):
+    """See `WeighJob.weigh`."""
+
+    marginals: Floats
+    spans: Floats
+
+
+class _Workspace(NamedTuple):
+    plan: SearchPlan
+    job: Compiled
+    features: Features
+
+
+class Predictor:
+    """Safe to share between threads: each call borrows a workspace of its own."""
+
+    def __init__(self, spec: ModelSpec, table: FeatureTable) -> None:
+        self.spec = spec
+        self.table = table
+        self._names = [labels.names() for labels in spec.labels]
+        self._idle: dict[bool, list[_Workspace]] = {False: [], True: []}  # by `SearchPlan.lattice`
+
+    def predict(
+        self, sentences: Sequence[Any], plan: SearchPlan, threads: int = 1
+    ) -> list[list[Any]]:
+        def tag(text: PackedBatch, _first: int) -> list[list[Any]]:
+            return self.labels(self.search(text, plan).moves[0], text)
+
+        return self.in_batches(sentences, tag, threads)
+
+    def in_batches(
+        self,
+        sentences: Sequence[Any],
+        answer: Callable[[PackedBatch, int], list[T]],
+        threads: int = 1,
+    ) -> list[T]:
+        """`answer` gets some sentences and the number of the first, and has an item for each."""
+        if len(sentences) <= _BATCH:
+            return answer(self.spec.read(sentences), 0)
+
+        def run(first: int) -> list[T]:
+            return answer(self.spec.read(sentences[first : first + _BATCH], first), first)
+
+        firsts = range(0, len(sentences), _BATCH)
+        if threads == 1:
+            return list(chain.from_iterable(map(run, firsts)))
+        with ThreadPoolExecutor(threads) as pool:
+            return list(chain.from_iterable(pool.map(run, firsts)))
+
+    def search(self, text: PackedBatch, plan: SearchPlan, fixed: Gold | None = None) -> Paths:
+        lengths = text.lengths.tolist()
+        moves = np.zeros((plan.n_best, len(self._names), sum(lengths)), np.int64)
+        paths = Paths(moves, np.full((plan.n_best, len(lengths)), -inf))
+        if fixed is None:
+            self._run(text, plan, "tag", *paths)
+        else:
+            plan = plan.by_tokens()  # a fixed chunk may be of any length
+            space, search = self.spec.build(
+                self.table, max(lengths, default=0), plan, text.features
+            )
+            space.know(fixed, -inf)
+            Compiled(TagJob(space, search)).call("tag", text.codes, text.lengths, *paths)
+        return paths
+
+    def weigh(self, text: PackedBatch, temperature: float, moves: NDArray[np.int64]) -> Marginals:
+        """`moves` are the last layer's, and mark out the spans to weigh."""
+        shape = len(self._names), len(moves), 2, self.spec.n_labels
+        weighed = Marginals(np.zeros(shape, np.float32), np.zeros(len(moves), np.float32))
+        self._run(text, self.spec.plan_lattice(), "weigh", temperature, moves, *weighed)
+        return weighed
+
+    def labels(self, moves: NDArray[np.int64], text: PackedBatch) -> list[list[Any]]:
+        """Each sentence's labels, from `moves[layer, token]`."""
+        layers = []
+        for index, labels in enumerate(self.spec.labels):
+            flat = self._names[index][moves[index]].tolist()
+            layers.append(labels.in_own_scheme(by_sentence(flat, text)))
+        if len(layers) == 1:
+            return layers[0]
+        return [list(zip(*both, strict=True)) for both in zip(*layers, strict=True)]
+
+    def _run(self, text: PackedBatch, plan: SearchPlan, method: str, *args: Any) -> None:
+        longest = max(text.lengths.tolist(), default=0)
+        if longest > _USUAL_LENGTH or len(text.features.keys) > _USUAL_FEATURES:
+            workspace = self._workspace(longest, plan, text.features)
+            workspace.job.call(method, text.codes, text.lengths, *args)
+            return
+        workspace = self._borrow(plan)
+        if text.features is not NO_FEATURES:
+            workspace.features.take(text.features)
+        workspace.job.call(method, text.codes, text.lengths, *args)
+        self._idle[plan.lattice].append(workspace)
+
+    def _borrow(self, plan: SearchPlan) -> _Workspace:
+        try:
+            workspace = self._idle[plan.lattice].pop()
+            if workspace.plan == plan:
+                return workspace
+        except IndexError:
+            pass
+        room = NO_FEATURES
+        if not self.spec.columns:
+            room = Features.room_for(_USUAL_FEATURES, _USUAL_LENGTH * _BATCH)
+        return self._workspace(_USUAL_LENGTH, plan, room)
+
+    def _workspace(self, max_length: int, plan: SearchPlan, features: Features) -> _Workspace:
+        parts = self.spec.build(self.table, max_length, plan, features)
+        job = WeighJob(*parts) if plan.lattice else TagJob(*parts)
+        return _Workspace(plan, Compiled(job), features)
+
+
+def by_sentence(flat: list[T], text: PackedBatch) -> list[list[T]]:
+    """Share out a list that has an item for each token."""
+    return [flat[a:b] for a, b in pairwise(accumulate(text.lengths.tolist(), initial=0))]
