@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import BinaryIO, TextIO, TypeAlias
 from uuid import uuid4
 
+from laso._errors import InputError
+
 PathLike: TypeAlias = str | os.PathLike[str]
 
 STDIN = "-"
@@ -45,25 +47,25 @@ def read_pieces(source: PathLike, encoding: str = "utf-8") -> Iterator[str]:
         for text in _decode(source, encoding):
             if "\0" in text:
                 line = number + text.count("\n", 0, text.index("\0"))
-                raise ValueError(
+                raise InputError(
                     f"{name}, line {line}: a NUL character, so this is binary data, "
                     "or text that needs --encoding (such as utf-16)"
                 )
             if len(rest) + len(text.partition("\n")[0]) > MAX_LINE:
-                raise ValueError(f"{name}, line {number}: over {MAX_LINE:,} characters")
+                raise InputError(f"{name}, line {number}: over {MAX_LINE:,} characters")
             if end := text.rfind("\n") + 1:
                 yield rest + text[:end]
                 rest, number = "", number + text.count("\n")
             rest += text[end:]
     except LookupError:
-        raise ValueError(f"--encoding {encoding} is not a known text encoding") from None
+        raise InputError(f"--encoding {encoding} is not a known text encoding") from None
     except UnicodeError:
-        raise ValueError(
+        raise InputError(
             f"{name} is not {encoding} text; name its encoding with --encoding "
             "(such as latin-1, cp1252 or utf-16)"
         ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise ValueError(f"{name} is a gzip file that is damaged or cut short") from None
+        raise InputError(f"{name} is a gzip file that is damaged or cut short") from None
     if rest:
         yield rest + "\n"
 
@@ -75,7 +77,7 @@ def _decode(source: PathLike, encoding: str) -> Iterator[str]:
     piped = str(source) == STDIN
     with open(sys.stdin.fileno() if piped else source, "rb", closefd=not piped) as file:
         if file.peek().startswith(_ZIP):
-            raise ValueError(f"{display_name(source)} is a workbook or a zip file, not text or CSV")
+            raise InputError(f"{display_name(source)} is a workbook or a zip file, not text or CSV")
         stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
         while data := stream.read1(_PIECE):
             yield decoder.decode(data)

@@ -1,53 +1,86 @@
 """The container for every model: one safetensors file, versioned, with a checksum and no pickle."""
 
 import hashlib
+import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
+from laso._errors import InputError, InputTypeError
 from laso._files import PathLike, write_atomically
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
+Source: TypeAlias = PathLike | bytes  # a model's file, or its contents
 
 # The JSON header is an array, as safetensors limits the size of its own metadata.
 _HEADER = "header"
+_MAX_INDEX = 1 << 22  # bytes in safetensors' list of the arrays
+_NONSENSE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+def encode(kind: str, version: int, header: dict[str, Any], arrays: Arrays) -> bytes:
+    arrays = {**arrays, _HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8)}
+    return save(arrays, {"laso": f"{kind} {version} {_checksum(kind, version, arrays)}"})
 
 
 def write(path: PathLike, kind: str, version: int, header: dict[str, Any], arrays: Arrays) -> None:
-    arrays = {**arrays, _HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8)}
-    label = f"{kind} {version} {_checksum(kind, version, arrays)}"
     with write_atomically(path) as file:
-        file.write(save(arrays, {"laso": label}))
+        file.write(encode(kind, version, header, arrays))
+
+
+def as_bytes(data: object) -> bytes:
+    """The argument of a `from_bytes`, checked."""
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise InputTypeError(f"from_bytes takes bytes, not {data!r:.60}; load takes a file's name")
+    return bytes(data)
 
 
 @contextmanager
-def read(path: PathLike, kind: str, newest: int) -> Iterator[tuple[dict[str, Any], Arrays]]:
+def read(source: Source, kind: str, newest: int) -> Iterator[tuple[dict[str, Any], Arrays]]:
     """Yields the header and arrays. An error in making sense of them is reported as damage."""
-    Path(path).open("rb").close()  # safetensors' own errors do not name the file
-    try:
-        with safe_open(path, "numpy") as file:
-            found, number, checksum = (file.metadata() or {})["laso"].split()
-            version = int(number)
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, AttributeError, KeyError, OSError, TypeError, ValueError):
-        raise ValueError(f"{path} is not a laso model, or is cut short or damaged") from None
+    name = _name(source)
+    with _opened(source) as file:
+        found, version, checksum, start = _label(file)
+        arrays = load(start + file.read())
     if found == kind and version > newest:
-        raise ValueError(f"{path} has format version {version}, which needs a newer laso")
+        raise InputError(f"{name} has format version {version}, which needs a newer laso")
     if checksum != _checksum(found, version, arrays):
-        raise ValueError(f"{path} is damaged: its checksum does not match")
+        raise InputError(f"{name} is damaged: its checksum does not match")
     if found != kind:
-        raise ValueError(f"{path} holds a {found}, not a {kind}")
+        raise InputError(f"{name} holds a {found}, not a {kind}")
     try:
         yield json.loads(arrays.pop(_HEADER).tobytes()), arrays
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is damaged: {error}") from None
+    except _NONSENSE as error:
+        raise InputError(f"{name} is damaged: {error}") from None
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[BinaryIO]:
+    with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
+        try:
+            yield file
+        except (SafetensorError, *_NONSENSE):
+            message = f"{_name(source)} is not a laso model, or is cut short or damaged"
+            raise InputError(message) from None
+
+
+def _label(file: BinaryIO) -> tuple[str, int, str, bytes]:
+    """The kind, version and checksum, which `load` drops, and the bytes read to find them."""
+    size = file.read(8)
+    index = file.read(min(int.from_bytes(size, "little"), _MAX_INDEX))
+    kind, version, checksum = json.loads(index)["__metadata__"]["laso"].split()
+    return kind, int(version), checksum, size + index
+
+
+def _name(source: Source) -> str:
+    return "the data" if isinstance(source, bytes) else str(source)
 
 
 def _checksum(kind: str, version: int, arrays: Arrays) -> str:

@@ -31,7 +31,7 @@ def test_a_saved_model_is_the_same_model_and_the_seed_decides_it(task, tmp_path)
     assert a == b != c
 
 
-@pytest.mark.parametrize("name", ["chunk-v1", "joint-v1", "features-v1"])
+@pytest.mark.parametrize("name", ["chunk-v1", "joint-v1", "lexicon-v1", "features-v1"])
 def test_format_version_1_still_predicts_as_it_did(name):
     sentences, labels = json.loads((MODELS / f"{name}.json").read_text("utf-8"))
     kind = laso.FeatureTagger if name == "features-v1" else laso.Tagger

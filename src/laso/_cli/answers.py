@@ -12,6 +12,7 @@ from laso._cli.predictions import Answering, Predictions
 from laso._cli.tag_trace import SentenceTraces
 from laso._cli.trained_on import SavedColumns
 from laso._cli.unlabelled import batches, inputs_for, without_tags_as_input
+from laso._errors import InputError
 from laso._files import STDIN, PathLike, write_text
 from laso.corpus.columns import count_of
 from laso.corpus.conllu import ATTRIBUTE, FIELDS
@@ -91,7 +92,7 @@ def _refuse_overwriting(
             needed += [first.header.sentence, *first.header.outer]
     for name in names:
         if plain_name(name) in map(plain_name, needed):
-            raise ValueError(
+            raise InputError(
                 f"labels named {name!r} would overwrite the input; in tag, --labels names the "
                 "column to write, and --columns those to read"
             )
@@ -108,7 +109,7 @@ def _names(
     layers = LAYERS[tagger.task]
     if names := listed(reading.labels):
         if not len(names) == len(set(names)) == len(layers):
-            raise ValueError(f"--labels must name {count_of(len(layers))} here")
+            raise InputError(f"--labels must name {count_of(len(layers))} here")
         return list(map(first.find, names)) if first and format == "conllu" else names
     if format in (None, "text"):
         names = ["pos", "spans" if format else "tags"][-len(layers) :]

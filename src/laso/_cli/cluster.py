@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from laso._checks import whole_number
+from laso._errors import InputError
 
 FileJob: TypeAlias = Callable[[Path, Path], str | None]  # gives what went wrong, if anything did
 
@@ -26,11 +27,11 @@ def run_on_dask(
 ) -> Generator[tuple[Path, str | None], None, None]:
     """Each output and its fault, as they come. The file of a worker that dies goes to another."""
     if workers is not None and scheduler:
-        raise ValueError("choose --workers for a local cluster, or --scheduler for your own")
+        raise InputError("choose --workers for a local cluster, or --scheduler for your own")
     try:
         import distributed
     except ModuleNotFoundError:
-        raise ValueError("this needs Dask: pip install 'laso[dask]'") from None
+        raise InputError("this needs Dask: pip install 'laso[dask]'") from None
     stack = ExitStack()
     try:
         if workers is not None:

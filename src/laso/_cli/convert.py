@@ -18,6 +18,7 @@ from laso._cli.options import (
     target_of,
     with_groups,
 )
+from laso._errors import InputError
 from laso._files import STDIN, write_text
 from laso.corpus.formats import WRITERS
 from laso.corpus.schemes import rewrite
@@ -39,7 +40,7 @@ def convert(
 ) -> None:
     """Write a file's tokens and labels in another format, or another tag scheme."""
     if (target := target_of(to, output)) is None:
-        raise ValueError(f"say what to write with --to: {', '.join(Target)}")
+        raise InputError(f"say what to write with --to: {', '.join(Target)}")
     refuse_overwriting(output, [file])
     with write_text(output) as out:
         corpus = reading.open(file)
@@ -78,7 +79,7 @@ def _rewritten(example: Example, scheme: Scheme, mark: str | None) -> Labelled:
             if layer.spans and scheme is not Scheme.keep:
                 _require_bio(example.sentence, layer, scheme)
             if mark == "":
-                raise ValueError(
+                raise InputError(
                     f"{example.sentence.place(labels.index(None))}: a label is not known; "
                     "say how to write that with --unknown MARK, or use --to jsonl"
                 )
@@ -92,7 +93,7 @@ def _rewritten(example: Example, scheme: Scheme, mark: str | None) -> Labelled:
 def _require_bio(sentence: Sentence, layer: LabelColumn, scheme: Scheme) -> None:
     """Beside an unknown label, nobody knows where a span ends, so its tags stay as they are."""
     if scheme is not Scheme.bio or any(tag[0] not in "BIO" for tag in filter(None, layer.labels)):
-        raise ValueError(
+        raise InputError(
             f"{sentence.place(layer.labels.index(None))}: a partly labelled sentence cannot "
             "change its scheme; add --scheme keep"
         )

@@ -15,6 +15,7 @@ from laso._cli import decoding_options as shared
 from laso._cli.decode_trace import TracePage
 from laso._cli.terminal import Encoding, progress_bar
 from laso._cli.windows import windows
+from laso._errors import InputError
 from laso._files import STDIN, display_name, read_lines
 from laso._search.result import Result
 from laso._search.strategies import Beam, Exhaustive, Strategy
@@ -76,7 +77,7 @@ def decode(
 ) -> None:
     """Decode with a Hugging Face model: a line in, a line out."""
     if n_best > 1 and not jsonl:
-        raise ValueError("--n-best needs --jsonl, since plain output has one line for each line")
+        raise InputError("--n-best needs --jsonl, since plain output has one line for each line")
     strategy = _strategy(beam, groups, exhaustive)
     constraints = _constraints(min_length, no_repeat, ban, require, choice)
     page = TracePage(trace, references, encoding)
@@ -150,7 +151,7 @@ def _strategy(width: int, groups: int, exhaustive: bool) -> Strategy:
     if groups == 1:
         return Exhaustive() if exhaustive else Beam(width)
     if exhaustive:
-        raise ValueError("--groups splits a beam, so it cannot go with --exhaustive")
+        raise InputError("--groups splits a beam, so it cannot go with --exhaustive")
     return DiverseBeam(width, groups=groups)
 
 

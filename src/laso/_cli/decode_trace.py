@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from laso._errors import InputError
 from laso._files import display_name, read_lines
 from laso._search.tracing.page import MOST_TRACES, check_destination, save_traces
 from laso._search.tracing.trace import Trace
@@ -21,7 +22,7 @@ class TracePage:
         if path is not None:
             check_destination(path)
         elif references is not None:
-            raise ValueError("--references marks the gold path in a trace, so it needs --trace")
+            raise InputError("--references marks the gold path in a trace, so it needs --trace")
         self._path, self._source = path, display_name(references or "")
         self._references = None if references is None else list(read_lines(references, encoding))
         self._traces: list[Trace] = []
@@ -50,7 +51,7 @@ class TracePage:
         if self._references is None:
             return None
         if number > len(self._references):
-            raise ValueError(f"{self._source} has no reference for line {number}")
+            raise InputError(f"{self._source} has no reference for line {number}")
         text = self._references[number - 1]
         try:
             return read_reference(text if text.strip() else None, vocabulary)

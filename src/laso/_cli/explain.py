@@ -18,6 +18,7 @@ from laso._cli.predictions import as_layers
 from laso._cli.terminal import ModelFile
 from laso._cli.trained_on import SavedColumns
 from laso._cli.unlabelled import inputs_for, without_tags_as_input
+from laso._errors import InputError
 from laso._files import STDIN
 from laso.corpus.display import printable
 from laso.corpus.selection import LAYERS, as_rows
@@ -121,7 +122,7 @@ def _wrong(tagger: "laso.Tagger", right: list[Any], found: list[Any]) -> set[int
 def _explained(tagger: "laso.Tagger", token: Token, count: int) -> dict[str, Any]:
     sentence, inputs, position, gold = token
     if sentence.size > _LONGEST:
-        raise ValueError(f"{sentence.place()}: a sentence to explain has up to {_LONGEST:,} tokens")
+        raise InputError(f"{sentence.place()}: a sentence to explain has up to {_LONGEST:,} tokens")
     why, words = tagger.explain(as_rows(inputs), position), inputs[0]
     pro, con = ([each for each in why.features if sign * each[2] > 0] for sign in (1, -1))
     return {

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
+from laso._errors import InputError
 from laso.corpus.formats import Corpus
 from laso.corpus.selection import peek
 from laso.corpus.sentence import Sentence
@@ -16,7 +17,7 @@ def start(corpus: Corpus) -> tuple[Sentence, Iterator[Sentence]]:
     """The first of the sentences that have tokens, and all of those."""
     first, sentences = peek(corpus.sentences)
     if first is None:
-        raise ValueError(f"{corpus.name} holds no tokens")
+        raise InputError(f"{corpus.name} holds no tokens")
     return first, (sentence for sentence in sentences if sentence.size)
 
 
@@ -47,7 +48,7 @@ def _without_other_tags(sentences: Iterable[Sentence], first: Sentence) -> Itera
     expected = first.roles().tags
     for sentence in sentences:
         if (name := sentence.roles().tags) and name != expected and sentence.shows(name):
-            raise ValueError(
+            raise InputError(
                 f"{sentence.place()}: labels appear here that the first sentences lack; "
                 f"choose the column, as with --labels {name}"
             )

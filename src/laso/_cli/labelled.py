@@ -11,6 +11,7 @@ from laso._cli.first_sentence import SAMPLE, start_labelled
 from laso._cli.options import GoldReading, listed
 from laso._cli.terminal import say
 from laso._cli.trained_on import UNTRAINED, SavedColumns
+from laso._errors import InputError
 from laso.corpus import download
 from laso.corpus.columns import count_of
 from laso.corpus.conllu import ATTRIBUTE
@@ -79,11 +80,11 @@ def read_examples(
     first, sentences = start_labelled(corpus, named, spans=any(LAYERS[task]))
     selection = select(first, reading, LAYERS[task], trained)
     if task == "joint" and reading.columns and len(selection.inputs) > 1:
-        raise ValueError("the joint task reads one column, the words")
+        raise InputError("the joint task reads one column, the words")
     if width is None:
         width = len(selection.inputs) if reading.columns or all(LAYERS[task]) else 1
     if (found := len(selection.inputs)) < width:
-        raise ValueError(
+        raise InputError(
             f"{first.place()}: {count_of(found)} of input ({', '.join(selection.inputs)}) before "
             f"the labels, but the model reads {width}; name them with --columns"
         )
@@ -95,7 +96,7 @@ def read_examples(
         if any(any(layer.labels) for layer in example.layers)
     )
     if (head := next(known, None)) is None:
-        raise ValueError(f"{corpus.name} holds no labels in {', '.join(selection.labels)}")
+        raise InputError(f"{corpus.name} holds no labels in {', '.join(selection.labels)}")
     return selection, SavedColumns.noted(first, selection, reading), chain([head], known)
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from laso._errors import InputError
 from laso._files import write_text
 
 _NAME = ".laso-done.jsonl"
@@ -40,7 +41,7 @@ class Ledger:
                 # A copy does not take over from the original, which may yet be edited.
                 self._done[name] = earlier if Path(earlier.source).exists() else origin
             elif earlier.source != origin.source and Path(earlier.source).exists():
-                raise ValueError(
+                raise InputError(
                     f"{earlier.source} and {source} would both go to {output}; "
                     "rename one, or choose another --output-dir"
                 )

@@ -16,6 +16,7 @@ from laso._cli.ledger import Ledger, digest_of
 from laso._cli.options import Reading
 from laso._cli.predictions import Answering
 from laso._cli.terminal import describe, progress_bar, say
+from laso._errors import InputError
 from laso._files import remove_drafts, write_text
 
 _STAMP = ".laso-job.json"
@@ -85,7 +86,7 @@ def tag_many(
     ledger.save()
     done = f"{len(left) - failed:,} tagged, {len(plan) - len(left):,} already finished"
     if failed:
-        raise ValueError(f"{failed:,} of {len(plan):,} files failed; {done}")
+        raise InputError(f"{failed:,} of {len(plan):,} files failed; {done}")
     say(f"Files in {folder}: {done}")
 
 
@@ -96,16 +97,16 @@ def _plan(job: Job, sources: Iterable[Path], folder: Path) -> dict[Path, Path]:
         for source, name in _files_in(given.absolute(), folder):
             output = folder / job.output_name(name)
             if plan.setdefault(output, source) != source:
-                raise ValueError(
+                raise InputError(
                     f"{plan[output]} and {source} would both go to {output}; "
                     "rename one, or name a folder above both"
                 )
     if not plan:
-        raise ValueError("there are no files to tag")
+        raise InputError("there are no files to tag")
     if both := {path.resolve() for path in plan} & {
         p.resolve() for p in (job.model, *plan.values())
     }:
-        raise ValueError(f"{min(both)} is an input: choose another --output-dir")
+        raise InputError(f"{min(both)} is an input: choose another --output-dir")
     return plan
 
 
@@ -114,11 +115,11 @@ def _files_in(source: Path, folder: Path) -> Iterator[tuple[Path, Path]]:
     if not source.is_dir():
         source.stat()
         if not source.is_file():
-            raise ValueError(f"{source} is not a file or a folder, which --output-dir needs")
+            raise InputError(f"{source} is not a file or a folder, which --output-dir needs")
         yield source, Path(source.name)
         return
     if (output := folder.resolve()) == source.resolve():
-        raise ValueError(f"{source} is an input: choose another --output-dir")
+        raise InputError(f"{source} is an input: choose another --output-dir")
     yield from ((path, path.relative_to(source)) for path in _walk(source, {output}))
 
 
@@ -143,9 +144,9 @@ def _claim(folder: Path, job: Job) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     others = any(not path.name.startswith(".") for path in folder.iterdir())
     if others and not (folder / _STAMP).exists():
-        raise ValueError(f"{folder} holds other files; choose a new or empty --output-dir")
+        raise InputError(f"{folder} holds other files; choose a new or empty --output-dir")
     if others and (folder / _STAMP).read_text("utf-8") != stamp:
-        raise ValueError(
+        raise InputError(
             f"{folder} was written with another model or other options; "
             "empty it, or choose another --output-dir"
         )
@@ -157,5 +158,5 @@ def _claim(folder: Path, job: Job) -> None:
 def _load(model: Path, digest: str) -> "laso.Tagger":
     tagger = laso.Tagger.load(model)
     if digest_of(model) != digest:
-        raise ValueError(f"{model} has changed since this run began")
+        raise InputError(f"{model} has changed since this run began")
     return tagger

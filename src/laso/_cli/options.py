@@ -14,6 +14,7 @@ from typing import Annotated, Any, Self, TypeAlias
 from typer import Option
 
 from laso._cli.terminal import Encoding
+from laso._errors import InputError
 from laso._files import STDIN, PathLike
 from laso.corpus.formats import Corpus, format_named_by, read_corpus
 from laso.corpus.text import Tokenizer
@@ -31,7 +32,7 @@ def file_or_stdout(path: Path | None) -> Path | None:
     if re.fullmatch(r"/dev/stdout|/(dev|proc/self)/fd/1", str(path)):
         return Path(STDIN)
     if re.fullmatch(r"/dev/std(in|err)|/(dev|proc/\w+)/fd/\d+", str(path)):
-        raise ValueError(f"{path} is a stream, not a file; write to standard output, and redirect")
+        raise InputError(f"{path} is a stream, not a file; write to standard output, and redirect")
     return path
 
 
@@ -70,7 +71,7 @@ class Reading:
 
     def for_text(self, text: bool) -> Self:
         if text and self.format not in (None, Source.text):
-            raise ValueError("--text is for plain text; leave it out for JSON Lines that hold text")
+            raise InputError("--text is for plain text; leave it out for JSON Lines that hold text")
         return replace(self, format=Source.text) if text else self
 
     def open(
@@ -134,7 +135,7 @@ def refuse_overwriting(output: Path | None, inputs: Sequence[PathLike | None]) -
     if output is not None and str(output) != STDIN and output.exists():
         for source in filter(None, inputs):
             if Path(source).exists() and output.samefile(source):
-                raise ValueError(f"{output} is an input: choose another name to write to")
+                raise InputError(f"{output} is an input: choose another name to write to")
 
 
 def _import_tokenizer(name: str) -> Tokenizer:
@@ -143,11 +144,11 @@ def _import_tokenizer(name: str) -> Tokenizer:
     try:
         function = resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise ValueError(f"--tokenizer {name} is not a MODULE:FUNCTION ({error})") from None
+        raise InputError(f"--tokenizer {name} is not a MODULE:FUNCTION ({error})") from None
     except Exception as error:  # importing runs the user's code
         reason = f"{type(error).__name__}: {error}"
-        raise ValueError(f"--tokenizer {name} failed to load: {reason}") from None
+        raise InputError(f"--tokenizer {name} failed to load: {reason}") from None
     if not callable(function):
-        raise ValueError(f"--tokenizer {name} is not a function; write MODULE:FUNCTION")
+        raise InputError(f"--tokenizer {name} is not a function; write MODULE:FUNCTION")
     tokenizer: Tokenizer = function
     return tokenizer

@@ -10,6 +10,7 @@ import laso
 from laso._checks import whole_number
 from laso._cli.options import Scheme, Target
 from laso._cli.terminal import Beam, Threads
+from laso._errors import InputError
 from laso.corpus.passages import Passage
 from laso.corpus.schemes import rewrite
 from laso.corpus.selection import LAYERS, as_rows
@@ -42,7 +43,7 @@ class Answering:
 
             whole_number("--n-best", self.n_best, most=MAX_BEAM)
         if (self.n_best is not None) + self.confidence + (self.beam is not None) > 1:
-            raise ValueError("--n-best, --confidence and --beam each set the search: choose one")
+            raise InputError("--n-best, --confidence and --beam each set the search: choose one")
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from laso._cli.labelled import Example, examples_of, scheme_of, tell_kind, with_
 from laso._cli.options import GoldReading, Json, Task, listed, with_groups
 from laso._cli.scored_columns import both, overwritten, predicted, usual
 from laso._cli.terminal import say
+from laso._errors import InputError
 from laso._files import STDIN
 from laso.corpus.confusions import Confusions
 from laso.corpus.metrics import scores_for
@@ -39,7 +40,7 @@ class Report:
             for labels in (right.labels, own.labels):
                 if None in labels:
                     place = sentence.place(labels.index(None))
-                    raise ValueError(f"{place}: a label is missing, and a score needs them all")
+                    raise InputError(f"{place}: a label is missing, and a score needs them all")
             if self._wanted and right.labels != own.labels:
                 self._confusions.add(sentence, words, right.labels, own.labels, spans=right.spans)
         self._scores.add(*(as_rows([layer.labels for layer in each]) for each in (gold, found)))
@@ -68,7 +69,7 @@ def score(
 ) -> None:
     """Report on a file of gold and predicted labels: its last two columns, or --labels A,B."""
     if task is Task.joint:
-        raise ValueError(
+        raise InputError(
             "score one layer at a time, with --labels GOLD,PREDICTED, or use laso eval"
         )
     labels, spans = listed(reading.labels), task is not Task.pos
@@ -76,7 +77,7 @@ def score(
     pairs: Iterator[tuple[Example, list[LabelColumn]]]
     if gold is None:
         if len(set(names := list(map(first.find, labels)) or both(first, task))) != 2:
-            raise ValueError("--labels must name 2 columns here: the gold and the predicted labels")
+            raise InputError("--labels must name 2 columns here: the gold and the predicted labels")
         spans, examples = _read(first, sentences, names, reading, task)
         pairs = ((example, example.layers[1:]) for example in examples)
     else:
@@ -173,9 +174,9 @@ def _aligned(
 ) -> Iterator[tuple[Example, list[LabelColumn]]]:
     for right, own in zip_longest(gold, found):
         if right is None or own is None:
-            raise ValueError(f"{(right or own).sentence.place()}: the other file has ended")
+            raise InputError(f"{(right or own).sentence.place()}: the other file has ended")
         if right.inputs != own.inputs:
-            raise ValueError(
+            raise InputError(
                 f"{own.sentence.place()} and {right.sentence.place()}: the words differ"
             )
         yield right, own.layers

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from laso._cli.options import Task
+from laso._errors import InputError
 from laso.corpus.columns import ColumnSentence
 from laso.corpus.conllu import ATTRIBUTE, TreebankSentence
 from laso.corpus.selection import LAYERS, usual_labels
@@ -16,7 +17,7 @@ def both(first: Sentence, task: Task | None) -> list[str]:
         return names[-2:]
     if name := predicted(first, task):
         return [usual(first, Task.pos if name.endswith("pos") else Task.chunk), name]
-    raise ValueError(
+    raise InputError(
         f"{first.place()}: a gold and a predicted label are needed; name their columns with "
         "--labels GOLD,PREDICTED, or give the gold file with --gold"
     )

@@ -12,6 +12,7 @@ import typer
 
 from laso._cli import decoding_options as shared
 from laso._cli.terminal import Encoding, progress_bar
+from laso._errors import InputError
 from laso._files import STDIN, check_writable, display_name, read_lines, write_atomically
 from laso._search.result import Result
 from laso._search.strategies import Beam
@@ -55,7 +56,7 @@ def sweep(
     beams = _beams(widths)
     if plot is not None:
         if plot.suffix.lower() not in _FORMATS:
-            raise ValueError(f"--plot must end in one of {', '.join(_FORMATS)}, not {plot.name}")
+            raise InputError(f"--plot must end in one of {', '.join(_FORMATS)}, not {plot.name}")
         _require("matplotlib", "--plot")
         check_writable(plot)
     lines, gold = _read(file, references, encoding)
@@ -105,7 +106,7 @@ def measure(
 def _beams(widths: str) -> list[Beam]:
     words = widths.replace(",", " ").split()
     if not words or not all(word.isdecimal() and 0 < int(word) <= MOST_ROWS for word in words):
-        raise ValueError(f"--widths must be from 1 to {MOST_ROWS}, such as 1,2,4, not {widths!r}")
+        raise InputError(f"--widths must be from 1 to {MOST_ROWS}, such as 1,2,4, not {widths!r}")
     return [Beam(width) for width in sorted(set(map(int, words)))]
 
 
@@ -123,12 +124,12 @@ def _read(
     every = list(read_lines(file, encoding))
     lines = {number: line for number, line in enumerate(every, 1) if line.strip()}
     if not lines:
-        raise ValueError(f"{display_name(file)} has no text to decode")
+        raise InputError(f"{display_name(file)} has no text to decode")
     if references is None:
         return lines, None
     gold = list(read_lines(references, encoding))
     if not max(lines) <= len(gold) or any(line.strip() for line in gold[len(every) :]):
-        raise ValueError(
+        raise InputError(
             f"{display_name(file)} has {len(every):,} lines, "
             f"but {display_name(references)} has {len(gold):,}"
         )
@@ -138,7 +139,7 @@ def _read(
 def _best(results: "Sequence[Result[Output]]", lines: dict[int, str]) -> "list[Output]":
     for number, result in zip(lines, results, strict=True):
         if result.best is None:
-            raise ValueError(f"line {number}: the model's settings allow no output")
+            raise InputError(f"line {number}: the model's settings allow no output")
     return [result.hypotheses[0] for result in results]
 
 

@@ -14,6 +14,7 @@ from laso._cli.options import Output, Reading, Text, refuse_overwriting, with_gr
 from laso._cli.predictions import Answering
 from laso._cli.tag_trace import SentenceTraces
 from laso._cli.terminal import ModelFile, progress_bar
+from laso._errors import InputError
 from laso._files import STDIN
 
 
@@ -45,16 +46,16 @@ def tag(
     reading, sources = reading.for_text(text), files or [STDIN]
     if trace is not None:
         if output_dir is not None or answering.n_best is not None:
-            raise ValueError("--trace goes with neither --output-dir nor --n-best")
+            raise InputError("--trace goes with neither --output-dir nor --n-best")
         if output is not None and output.resolve() == trace.resolve():
-            raise ValueError(f"--trace and --output would both write {trace}")
+            raise InputError(f"--trace and --output would both write {trace}")
     if output_dir is not None:
         if output is not None or STDIN in sources:
-            raise ValueError("--output-dir takes files or folders, and neither a pipe nor --output")
+            raise InputError("--output-dir takes files or folders, and neither a pipe nor --output")
         tag_many(Job.of(model, reading, answering), sources, output_dir, workers, scheduler)
         return
     if len(sources) > 1 or workers is not None or scheduler:
-        raise ValueError("several files, --workers and --scheduler need --output-dir")
+        raise InputError("several files, --workers and --scheduler need --output-dir")
     for path in (output, trace):
         refuse_overwriting(path, [model, *sources])
     traces, tagger = SentenceTraces(trace, answering.beam), laso.Tagger.load(model)

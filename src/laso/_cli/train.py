@@ -15,6 +15,7 @@ from laso._cli.labelled import locate, read_examples
 from laso._cli.options import GoldReading, Task, file_or_stdout, refuse_overwriting, with_groups
 from laso._cli.terminal import progress_bar, say
 from laso._cli.trained_on import UNTRAINED, SavedColumns
+from laso._errors import InputError
 from laso._files import STDIN, check_writable, display_name
 from laso._interrupts import one_interrupt
 from laso.corpus.schemes import OUTSIDE
@@ -56,10 +57,10 @@ class Settings:
             return laso.Tagger(**given, encoding=encoding)
         tagger = laso.Tagger.load(earlier)
         if self.word_lists or self.clusters:
-            raise ValueError(f"{earlier} keeps its word lists and clusters; --from takes no others")
+            raise InputError(f"{earlier} keeps its word lists and clusters; --from takes no others")
         for name in ("task", "moves"):
             if given.get(name, own := getattr(tagger, name)) != own:
-                raise ValueError(f"{earlier} has --{name} {own}, which --from cannot change")
+                raise InputError(f"{earlier} has --{name} {own}, which --from cannot change")
         return tagger.set_params(**given, warm_start=True)
 
 
@@ -77,7 +78,7 @@ def train(
 ) -> None:
     """Train a tagger on a labelled file. Ctrl-C keeps the best model so far."""
     if str(file_or_stdout(output)) == STDIN:
-        raise ValueError("a model is written to a file, not to a pipe")
+        raise InputError("a model is written to a file, not to a pipe")
     check_writable(output)
     lists = settings.word_lists or ()
     refuse_overwriting(output, [data, dev, earlier, settings.clusters, *lists])
@@ -134,7 +135,7 @@ def _require_spans(source: str, labels: list[Any], selection: Selection, task: s
     tags = (label[-1] if task == "joint" else label for own in labels for label in own)
     if LAYERS[task][-1] and all(tag in (OUTSIDE, None) for tag in tags):
         name = list(selection.labels)[-1]
-        raise ValueError(f"{display_name(source)} holds no spans in column {name}; see --labels")
+        raise InputError(f"{display_name(source)} holds no spans in column {name}; see --labels")
 
 
 def _measure(task: str, labels: list[Any]) -> str:

@@ -8,6 +8,7 @@ from typing import Self
 import laso
 from laso._cli.options import GoldReading, Reading, listed
 from laso._cli.terminal import say
+from laso._errors import InputError
 from laso._files import PathLike
 from laso.corpus.columns import ColumnSentence, count_of
 from laso.corpus.formats import Corpus
@@ -61,7 +62,7 @@ class SavedColumns:
         try:
             return cls(*(list(map(str, entry.get(each.name, ()))) for each in fields(cls)))
         except (AttributeError, TypeError):
-            raise ValueError("the model's record of its columns is damaged") from None
+            raise InputError("the model's record of its columns is damaged") from None
 
     def store(self, tagger: "laso.Tagger") -> None:
         tagger._model.about.pop(_ENTRY, None)
@@ -79,7 +80,7 @@ class SavedColumns:
             ignored = set(self.sentence) - {first.header.sentence, *first.header.outer}
             if ignored and ignored <= set(first.names()):
                 flag = f"--sentence {','.join(self.sentence)}"
-                raise ValueError(f"{first.source}: add {flag}, as in training")
+                raise InputError(f"{first.source}: add {flag}, as in training")
         if reading.columns:
             return listed(reading.columns)
         if len(self.columns) == len(first.columns) == 1 and not first.has(name := self.columns[0]):
@@ -114,13 +115,13 @@ UNTRAINED = SavedColumns()
 
 def _required(first: Sentence, flag: str, names: Sequence[str], widths: Sequence[str]) -> list[str]:
     if not all(map(first.has, names)):
-        raise ValueError(
+        raise InputError(
             f"{first.place()}: the model was trained with {flag} {','.join(names)}, but the "
             f"columns here are {', '.join(first.names()):.200}; say which to use with {flag}"
         )
     width = len(first.columns)
     if names and widths and isinstance(first, ColumnSentence) and str(width) not in widths:
-        raise ValueError(
+        raise InputError(
             f"{first.place()}: {count_of(width)}, but the model was trained with {flag} "
             f"{','.join(names)} on a file of {widths[0]}; say which to use with {flag}"
         )

@@ -10,6 +10,7 @@ import laso
 from laso._cli.options import Reading
 from laso._cli.trained_on import SavedColumns
 from laso._cli.windows import windows
+from laso._errors import InputError
 from laso._files import STDIN, PathLike
 from laso.corpus.columns import ColumnSentence, count_of, has_words
 from laso.corpus.passages import Passage
@@ -32,13 +33,13 @@ def inputs_for(tagger: "laso.Tagger", first: Sentence | None, reading: Reading) 
     inputs = Selection.choose(first, (), trained.columns_in(first, reading, labelled=False)).inputs
     reads = f"the model reads {', '.join(wanted)}"
     if isinstance(first, Passage) and len(inputs) < len(wanted):
-        raise ValueError(
+        raise InputError(
             f"{first.source} is raw text, but {reads}; train one that needs only words: with "
             "--task joint, which predicts parts of speech too, or with --columns 1"
         )
     if len(inputs) < len(wanted) or (reading.columns and len(inputs) > len(wanted)):
         have = f"{count_of(len(inputs))} of input ({', '.join(inputs)})"
-        raise ValueError(f"{first.place()}: {have}, but {reads}; see --columns")
+        raise InputError(f"{first.place()}: {have}, but {reads}; see --columns")
     wide = isinstance(first, ColumnSentence) and len(inputs) > len(wanted) + _SPARE_COLUMNS
     if wide and not reading.columns:
         _suggest_text(first, tagger)
@@ -66,7 +67,7 @@ def without_tags_as_input(
             last = isinstance(sentence, ColumnSentence) and sentence.names()[-1:] == inputs[-1:]
             values = set(sentence.column(inputs[-1])) - {OUTSIDE} if last else set()
             if values and _are_own_tags(values, tagger):
-                raise ValueError(
+                raise InputError(
                     f"{sentence.place()}: the last column holds tags, "
                     f"but the model reads {', '.join(tagger.columns_)}"
                 )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
+from laso._errors import InputError
 from laso.corpus.layout import Layout, split_cells, split_fields, unpadded
 from laso.corpus.paragraphs import Paragraph, paragraphs
 from laso.corpus.schemes import split_tag
@@ -147,7 +148,7 @@ def _read_line_by_line(
             before.append(line)
             continue
         if (row := layout.row(text)) is None:
-            raise ValueError(
+            raise InputError(
                 f"{name}, line {number}: other cells are empty here than in the first sentence, "
                 "so its tabs may not be padding; write _ in each empty cell"
             )
@@ -155,7 +156,7 @@ def _read_line_by_line(
             names += map(str, range(1, len(row) + 1))
         if len(row) != len(names):
             found = f"{count_of(len(row))}, but the first token has {len(names)}"
-            raise ValueError(f"{name}, line {number}: {found}{_hint([*rows[-1:], row])}")
+            raise InputError(f"{name}, line {number}: {found}{_hint([*rows[-1:], row])}")
         lines.append(line if row[0] else text.lstrip(" ").rstrip(" \t"))
         rows.append(row)
     yield finish(number + 1, paragraph.after)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from laso._errors import InputError
 from laso.corpus.columns import count_of, split_evenly
 from laso.corpus.paragraphs import paragraphs
 from laso.corpus.schemes import OUTSIDE, split_tag
@@ -109,7 +110,7 @@ def read(name: str, pieces: Iterable[str]) -> Iterator[Sentence]:
         named = dict(zip(FIELDS, columns, strict=False))
         sentence = TreebankSentence(name, first, len(words), named, lines, words)
         if "1" in (ids := named.get("id", []))[1:]:
-            raise ValueError(f"{sentence.place(ids.index('1', 1))}: no blank line before word 1")
+            raise InputError(f"{sentence.place(ids.index('1', 1))}: no blank line before word 1")
         yield sentence
 
 
@@ -165,7 +166,7 @@ def _cells(place: str, line: str) -> list[str]:
     return cells
 
 
-def _fault(place: str, line: str) -> ValueError:
+def _fault(place: str, line: str) -> InputError:
     if (width := line.count("\t") + 1) != len(FIELDS):
-        return ValueError(f"{place}: {count_of(width)} between tabs, but CoNLL-U has 10")
-    return ValueError(f"{place}: a line of CoNLL-U starts with an ID such as 3, 3-4 or 3.1")
+        return InputError(f"{place}: {count_of(width)} between tabs, but CoNLL-U has 10")
+    return InputError(f"{place}: a line of CoNLL-U starts with an ID such as 3, 3-4 or 3.1")

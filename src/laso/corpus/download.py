@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from zipfile import ZipFile
 
+from laso._errors import InputError
 from laso._files import write_atomically
 
 NAME = "conll2000"
@@ -29,7 +30,7 @@ def conll2000(part: str, say: Callable[[str], None]) -> Path:
             cause = (
                 "its checksum is wrong" if isinstance(error, ValueError) else type(error).__name__
             )
-            raise ValueError(
+            raise InputError(
                 f"could not download CoNLL-2000 ({cause}). Get {URL}, unzip it, and set LASO_DATA "
                 f"to the folder that holds {member}. `laso demo` needs no download."
             ) from None

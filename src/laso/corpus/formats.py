@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from laso._errors import InputError
 from laso._files import STDIN, PathLike, display_name, read_pieces
 from laso.corpus import columns, conllu, display, jsonl, passages, tables
 from laso.corpus.headers import SEPARATORS, TITLE_ROWS, is_header
@@ -102,7 +103,7 @@ def _refuse_compressed(source: PathLike) -> None:
         opening = file.read(16)
     for tool, signature in _UNPACKERS.items():
         if re.match(signature, opening):
-            raise ValueError(
+            raise InputError(
                 f"{source} is compressed, but not with gzip; unpack it, or pipe it in with {tool}"
             )
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from laso._errors import InputError
 from laso.corpus.schemes import OUTSIDE
 from laso.corpus.sentence import POS_NAMES, RANK, TAG_NAMES, WORD_NAMES, first_named, plain_name
 
@@ -58,16 +59,16 @@ def find_header(
         return hits if hits > 1 else 0, len(cells) >= min(2, fullest) and cells[0][:4] != "sep="
 
     if not fullest:
-        raise ValueError(f"{name} has no header in its first {TITLE_ROWS} lines")
+        raise InputError(f"{name} has no header in its first {TITLE_ROWS} lines")
     number, line, separator, cells = max(candidates, key=merit)
     while not cells[-1] and len(cells) > 1:
         cells.pop()
     if any(cell == OUTSIDE or re.match(r"[BI]-\w", cell) for cell in cells):
-        raise ValueError(f"{name}, line {number}: a table needs a header, such as word,tag")
+        raise InputError(f"{name}, line {number}: a table needs a header, such as word,tag")
     names = [cell or f"unnamed{position}" for position, cell in enumerate(cells, 1)]
     if len(set(names)) < len(names):
         twice = next(cell for cell in names if names.count(cell) > 1)
-        raise ValueError(f"{name}, line {number}: two columns are named {twice!r}")
+        raise InputError(f"{name}, line {number}: two columns are named {twice!r}")
     outer = [_column(name, names, key) for key in sentence]
     key = outer.pop() if outer else first_named(names, _SENTENCE_NAMES)
     if key and not _OUTER.fullmatch(plain_name(key)):  # or the user wants whole documents
@@ -91,14 +92,14 @@ def rows_of(name: str, lines: Iterable[str], header: Header) -> Iterator[tuple[i
             yield number, [cell.strip(" \ufeff") for cell in row]
             number = header.line + reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(f'{name}, line {number}: {error}; the token " is written """"') from None
+        raise InputError(f'{name}, line {number}: {error}; the token " is written """"') from None
 
 
 def _column(source: str, names: list[str], key: str) -> str:
     numbered = {str(position): cell for position, cell in enumerate(names, 1)}
     if found := first_named(names, [plain_name(key)]) or numbered.get(key):
         return found
-    raise ValueError(f"{source}: no column {key!r}; the columns are {', '.join(names):.200}")
+    raise InputError(f"{source}: no column {key!r}; the columns are {', '.join(names):.200}")
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from laso._errors import InputError
 from laso._files import lines_of
 from laso.corpus.passages import Passage, as_spans, is_spans, text_of
 from laso.corpus.sentence import (
@@ -32,12 +33,12 @@ class Record(Sentence):
     def column(self, name: str) -> list[Any]:
         values = Sentence.column(self, name)
         if len(values) != self.size:
-            raise ValueError(f"{self.place()}: {self.size} tokens, but {len(values)} in {name!r}")
+            raise InputError(f"{self.place()}: {self.size} tokens, but {len(values)} in {name!r}")
         if (kinds := set(map(type, values))) <= {str}:
             return values
         if not kinds <= _SCALARS:
             odd = next(value for value in values if type(value) not in _SCALARS)
-            raise ValueError(
+            raise InputError(
                 f"{self.place()}: {name!r} holds {dump(odd).strip():.60}, not a string"
             )
         return [None if value is None else str(value) for value in values]
@@ -65,7 +66,7 @@ def read(
                 text = first_named(keys, TEXT_NAMES)
             sentence = _sentence(name, number, fields, words, text, tokenizer)
         except ValueError as error:
-            raise ValueError(f"{name}, line {number}: {error}") from None
+            raise InputError(f"{name}, line {number}: {error}") from None
         yield sentence
 
 
@@ -96,13 +97,13 @@ def _parse(line: str) -> dict[str, Any]:
     try:
         fields = json.loads(line)
     except RecursionError:
-        raise ValueError("its JSON is nested too deeply") from None
+        raise InputError("its JSON is nested too deeply") from None
     except json.JSONDecodeError as error:
         if line.strip() not in ("[", "{", "[{"):
-            raise ValueError(f"not JSON ({error.msg}: character {error.colno})") from None
+            raise InputError(f"not JSON ({error.msg}: character {error.colno})") from None
         fields = None
     if not isinstance(fields, dict):
-        raise ValueError("JSON Lines has a whole object on each line, as `jq -c '.[]'` writes")
+        raise InputError("JSON Lines has a whole object on each line, as `jq -c '.[]'` writes")
     return fields
 
 
@@ -119,7 +120,7 @@ def _sentence(
     if isinstance(tokens, str):
         tokens, text = None, tokens
     if not isinstance(tokens, list) and not isinstance(text, str):
-        raise ValueError('no list of "tokens" and no "text"; name that field with --columns')
+        raise InputError('no list of "tokens" and no "text"; name that field with --columns')
     described = bool(tokens) and all(isinstance(token, dict) for token in tokens or ())
     spans = {key: value for key, value in lists.items() if key != words_key and is_spans(value)}
     by_offsets = described or (spans and first_named(lists, TAG_NAMES) in (None, *spans))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from laso._errors import InputError
 from laso.corpus.sentence import MAX_SENTENCE
 
 
@@ -36,5 +37,5 @@ def paragraphs(name: str, pieces: Iterable[str], *, keep_tabs: bool = False) -> 
         yield Paragraph(line, rest[:-1], "")
 
 
-def too_long(place: str) -> ValueError:
-    return ValueError(f"{place}: a sentence of over {MAX_SENTENCE:,} tokens; mark where each ends")
+def too_long(place: str) -> InputError:
+    return InputError(f"{place}: a sentence of over {MAX_SENTENCE:,} tokens; mark where each ends")

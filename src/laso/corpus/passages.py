@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
+from laso._errors import InputError
 from laso._files import lines_of
 from laso.corpus.schemes import Span, read_spans, write_spans
 from laso.corpus.sentence import LabelColumn, Labelled, Roles, Sentence
@@ -46,13 +47,13 @@ class Passage(Sentence):
         """Splits a token in which a span starts or ends."""
         for name in spans:
             if name not in self.names():
-                raise ValueError(f'{self._missing(name)}; a text with no spans needs "{name}": []')
+                raise InputError(f'{self._missing(name)}; a text with no spans needs "{name}": []')
         found = {name: self._checked(name) for name in spans if name in self.spans}
         edges = [edge for own in found.values() for span in own for edge in span[:2]]
         offsets, columns = cut_at(edges, self.offsets), self.columns.copy()
         if len(offsets) > self.size:
             if len(columns) > 1:
-                raise ValueError(f"{self.place()}: a span starts or ends inside a token")
+                raise InputError(f"{self.place()}: a span starts or ends inside a token")
             columns = {name: words_of(self.text, offsets) for name in columns}
         for name, own in found.items():
             tags: list[Any] = write_spans(to_tokens(own, offsets), len(offsets), "bio")
@@ -90,8 +91,8 @@ class Passage(Sentence):
                 raise self._fault(list(second), f"overlaps {list(first)}, and a token has one tag")
         return sorted(spans)
 
-    def _fault(self, span: object, what: str) -> ValueError:
-        return ValueError(f"{self.place()}: the span {span!r:.100} {what}")
+    def _fault(self, span: object, what: str) -> InputError:
+        return InputError(f"{self.place()}: the span {span!r:.100} {what}")
 
 
 def read(name: str, pieces: Iterable[str], tokenizer: Tokenizer | None) -> Iterator[Sentence]:
@@ -100,7 +101,7 @@ def read(name: str, pieces: Iterable[str], tokenizer: Tokenizer | None) -> Itera
         try:
             offsets = tokenize(text, tokenizer)
         except ValueError as error:
-            raise ValueError(f"{name}, line {number}: {error}") from None
+            raise InputError(f"{name}, line {number}: {error}") from None
         columns = {"tokens": words_of(text, offsets)}
         yield Passage(name, number, len(offsets), columns, {"text": text}, text, offsets, {})
 
@@ -138,7 +139,7 @@ def spans_of(layer: LabelColumn, text: str, offsets: Offsets) -> list[dict[str, 
 
 def _token_spans(layer: LabelColumn) -> list[Span]:
     if None in layer.labels:
-        raise ValueError("spans of characters cannot show that a label is unknown; --to jsonl can")
+        raise InputError("spans of characters cannot show that a label is unknown; --to jsonl can")
     if layer.spans:
         return read_spans(layer.labels)
     return [Span(row, row + 1, label) for row, label in enumerate(layer.labels)]

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from laso._errors import InputError
+
 OUTSIDE = "O"
 
 # The prefixes of a span's first, middle and last token, and of a span of one token.
@@ -48,7 +50,7 @@ def read_spans(tags: Iterable[object]) -> list[Span]:
     for position, tag in enumerate((*tags, OUTSIDE)):
         parts = split_tag(tag)
         if parts is None:
-            raise ValueError(f"{tag!r} is not a span tag such as B-NP, I-NP or O")
+            raise InputError(f"{tag!r} is not a span tag such as B-NP, I-NP or O")
         prefix, kind = parts
         if open_kind is not None and (kind != open_kind or prefix not in "IE"):
             spans.append(Span(start, position, open_kind))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, takewhile
 from typing import Any, Self
 
+from laso._errors import InputError
 from laso.corpus.columns import count_of
 from laso.corpus.schemes import split_tag
 from laso.corpus.sentence import MAX_TOKEN, LabelColumn, Sentence
@@ -33,16 +34,16 @@ class Selection:
         """Going by the `first` sentence, where the user names no `columns` or no `labels`."""
         chosen = list(map(first.find, labels)) or usual_labels(first, layers)
         if len(set(chosen)) != len(layers):
-            raise ValueError(f"--labels must name {count_of(len(layers))} here")
+            raise InputError(f"--labels must name {count_of(len(layers))} here")
         inputs = list(map(first.find, columns))
         if both := set(inputs) & set(chosen):
-            raise ValueError(
+            raise InputError(
                 f"column {min(both)} would be both read and predicted; set --columns and --labels"
             )
         if not inputs:
             inputs = list(takewhile(lambda name: name not in chosen, first.roles().inputs))
         if not inputs:
-            raise ValueError(
+            raise InputError(
                 f"{first.place()}: name the column of words with --columns; "
                 f"the columns are {', '.join(first.names()):.200}"
             )
@@ -55,7 +56,7 @@ class Selection:
         for name, values in zip(self.inputs, inputs, strict=True):
             if not all(values):
                 row = list(map(bool, values)).index(False)
-                raise ValueError(f"{sentence.place(row)}: column {name!r} has an empty value")
+                raise InputError(f"{sentence.place(row)}: column {name!r} has an empty value")
             if len(text := "".join(values)) > MAX_TOKEN or "\0" in text:
                 _check_tokens(sentence, values)
         return inputs
@@ -85,11 +86,11 @@ def check_labels(sentence: Sentence, layer: LabelColumn) -> None:
         if label is not None and not (split_tag(label) if layer.spans else label)
     )
     if not label:
-        raise ValueError(f"{sentence.place(row)}: no label; to train without it, add --unknown ''")
+        raise InputError(f"{sentence.place(row)}: no label; to train without it, add --unknown ''")
     hint = "plain labels need --task pos, and a mark for missing ones needs --unknown"
     if all(each.isdecimal() for each in distinct):
         hint = "say what the numbers stand for with --label-names O,B-PER,I-PER,..."
-    raise ValueError(
+    raise InputError(
         f"{sentence.place(row)}: {label!r:.60} is not a span tag such as B-NP, I-NP or O ({hint})"
     )
 
@@ -120,9 +121,9 @@ def usual_labels(first: Sentence, layers: Sequence[bool]) -> list[str]:
     names, wanted = first.names(), " and ".join(["a word", *map(_WANTED.__getitem__, layers)])
     if names[0] == "1":
         have = f"{count_of(len(names))}, but {len(layers) + 1} are needed"
-        raise ValueError(f"{first.place()}: {have}: {wanted}")
+        raise InputError(f"{first.place()}: {have}: {wanted}")
     hint = ", or use --task pos" if roles.pos else ""
-    raise ValueError(
+    raise InputError(
         f"{first.place()}: a token needs {wanted}; name the column with --labels{hint}. "
         f"The columns are {', '.join(names):.200}"
     )
@@ -131,6 +132,6 @@ def usual_labels(first: Sentence, layers: Sequence[bool]) -> list[str]:
 def _check_tokens(sentence: Sentence, values: list[str]) -> None:
     for row, value in enumerate(values):
         if len(value) > MAX_TOKEN:
-            raise ValueError(f"{sentence.place(row)}: a token of over {MAX_TOKEN:,} characters")
+            raise InputError(f"{sentence.place(row)}: a token of over {MAX_TOKEN:,} characters")
         if "\0" in value:
-            raise ValueError(f"{sentence.place(row)}: a token holds the NUL character")
+            raise InputError(f"{sentence.place(row)}: a token holds the NUL character")

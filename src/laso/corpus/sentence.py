@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from laso._errors import InputError
+
 MAX_TOKEN = 100_000  # characters
 MAX_SENTENCE = 1_000_000  # tokens
 RANK = "predicted_rank"  # the note on each sentence of an n-best list, from 1
@@ -107,9 +109,9 @@ class Sentence:
     def _filled(self) -> list[str]:
         return [name for name, values in self.columns.items() if values]
 
-    def _missing(self, key: str) -> ValueError:
+    def _missing(self, key: str) -> InputError:
         known = ", ".join(self.names())
-        return ValueError(f"{self.place()}: no column {key!r}; the columns are {known:.200}")
+        return InputError(f"{self.place()}: no column {key!r}; the columns are {known:.200}")
 
 
 class Labelled(NamedTuple):
@@ -150,7 +152,7 @@ def refuse_cells(
     for cells in columns:
         for row, cell in enumerate(cells):
             if not cell.isalnum() and unfit.search(cell):
-                raise ValueError(
+                raise InputError(
                     f"{sentence.place(row)}: {kind} cannot hold {cell!r:.60}; --to jsonl can"
                 )
 

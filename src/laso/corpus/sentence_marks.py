@@ -4,6 +4,8 @@ import re
 import warnings
 from unicodedata import normalize
 
+from laso._errors import InputError
+
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 
 
@@ -17,7 +19,7 @@ class SentenceMarks:
             return False
         place, before, self._cell = f"{self._source}, line {line}", self._cell, cell
         if not cell:
-            raise ValueError(f"{place}: the first {self._column!r} is empty")
+            raise InputError(f"{place}: the first {self._column!r} is empty")
         # NA or #REF! among numbers is more likely a lost cell than a sentence's name.
         if before and not self._warned and _is_number(before) != _is_number(cell):
             self._warned = True

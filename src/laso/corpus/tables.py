@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice, repeat
 from typing import Any
 
+from laso._errors import InputError
 from laso._files import lines_of
 from laso.corpus.columns import count_of
 from laso.corpus.headers import TITLE_ROWS, Header, find_header, rows_of
@@ -72,7 +73,7 @@ def read(
     first = True
     for numbers, rows in _groups(name, header, rows_of(name, body, header)):
         if first and any(cell.startswith(("['", '["')) and cell[-1] == "]" for cell in rows[0]):
-            raise ValueError(
+            raise InputError(
                 f"{name}, line {numbers[0]}: a cell holds a list, but a table has a token a row; "
                 "save sentences as JSON Lines"
             )
@@ -113,7 +114,7 @@ def _groups(
         if not blank and len(row) != width:
             if any(row[width:]):
                 hint = "needs quotes" if header.strict else "cannot be read"
-                raise ValueError(
+                raise InputError(
                     f"{name}, line {number}: {count_of(len(row))}, but the header has {width}; "
                     f"a cell that holds {header.separator!r} {hint}"
                 )

@@ -7,6 +7,7 @@ from itertools import pairwise
 from operator import index
 from typing import Any, TypeAlias
 
+from laso._errors import InputError
 from laso.corpus.schemes import Span
 
 Offsets: TypeAlias = list[tuple[int, int]]
@@ -43,14 +44,14 @@ def tokenize(text: str, tokenizer: Tokenizer | None = None) -> Offsets:
         tokens = tokenizer(text)
         found = list(tokens) if isinstance(tokens, Iterator) else tokens
     except Exception as error:  # the user's code may raise anything
-        raise ValueError(f"the tokenizer raised {type(error).__name__}: {error}") from error
+        raise InputError(f"the tokenizer raised {type(error).__name__}: {error}") from error
     return locate(text, found)
 
 
 def locate(text: str, tokens: Iterable[Any]) -> Offsets:
     """The offsets of tokens that are given as strings or as offsets."""
     if isinstance(tokens, str) or not isinstance(tokens, Iterable):
-        raise ValueError(f"tokens must be a list of strings or of (start, end), not {tokens!r:.60}")
+        raise InputError(f"tokens must be a list of strings or of (start, end), not {tokens!r:.60}")
     offsets, end = [], 0
     for token in tokens:
         start, end = _find(text, token, end)
@@ -100,7 +101,7 @@ def joined(words: Iterable[str]) -> tuple[str, Offsets]:
 def _find(text: str, token: Any, after: int) -> tuple[int, int]:
     if isinstance(token, str):
         if (start := text.find(token, after)) < 0:
-            raise ValueError(
+            raise InputError(
                 f"the token {token!r:.60} is not in the text after character {after}; "
                 "a tokenizer that changes the text must give (start, end) offsets"
             )
@@ -108,9 +109,9 @@ def _find(text: str, token: Any, after: int) -> tuple[int, int]:
     try:
         start, end = map(index, token)
     except (TypeError, ValueError):
-        raise ValueError(f"a token must be a string or (start, end), not {token!r:.60}") from None
+        raise InputError(f"a token must be a string or (start, end), not {token!r:.60}") from None
     if not after <= start <= end <= len(text):
-        raise ValueError(f"the token at {start} to {end} overlaps another or leaves the text")
+        raise InputError(f"the token at {start} to {end} overlaps another or leaves the text")
     return start, end
 
 

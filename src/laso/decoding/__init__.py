@@ -1,1 +1,5 @@
 """Sequence models as search problems."""
+
+from laso._lazy import attach
+
+__getattr__, __dir__, __all__ = attach(__name__, __file__)

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Unpack
 
 from laso._checks import whole_number
+from laso._errors import InputTypeError
 from laso._search.custom import Enqueue
 from laso._search.result import Result
 from laso._search.strategies import AStar, Beam, Exhaustive, Greedy, Strategy, as_strategy
@@ -47,7 +48,7 @@ def decode(
     - `trace=False`: whether to record `result.trace`, in which `reference` is the gold path.
     """
     if not callable(model) or hasattr(model, "select"):
-        raise TypeError(
+        raise InputTypeError(
             "the model must be a function from a prefix to log-probabilities; "
             "for one with start, step and select, use laso.decode_batch"
         )
@@ -81,11 +82,11 @@ def decode_batch(
     """
     lacking = [name for name in ("start", "step", "select") if not hasattr(model, name)]
     if lacking:
-        raise TypeError(f"the model, a {type(model).__name__}, lacks {', '.join(lacking)}")
+        raise InputTypeError(f"the model, a {type(model).__name__}, lacks {', '.join(lacking)}")
     if isinstance(inputs, str | Mapping) or not (
         hasattr(inputs, "__len__") and hasattr(inputs, "__getitem__")
     ):
-        raise TypeError(
+        raise InputTypeError(
             f"inputs must be a list, an array or a tensor, not a {type(inputs).__name__}"
         )
     strategy, settings = as_strategy(strategy), Settings(_vocabulary(eos), options)

@@ -7,6 +7,7 @@ from copy import copy
 from typing import NamedTuple, Self, TypeAlias
 
 from laso._checks import whole_number
+from laso._errors import InputError, InputTypeError
 from laso.decoding.output import Spelling, Tokens, Vocabulary, token_ids
 
 Phrase: TypeAlias = str | Sequence[int]
@@ -63,7 +64,9 @@ class Allow(Constraint):
 
     def __init__(self, callback: Callable[[Tokens], Collection[int] | None]) -> None:
         if not callable(callback):
-            raise TypeError(f"Allow takes a function from a prefix to token ids, not {callback!r}")
+            raise InputTypeError(
+                f"Allow takes a function from a prefix to token ids, not {callback!r}"
+            )
         self._callback = callback
 
     def allowed(self, prefix: Tokens) -> Collection[int] | None:
@@ -74,7 +77,7 @@ class _Phrases(Constraint):
     def __init__(self, *phrases: Phrase) -> None:
         self._name = type(self).__name__
         if not all(map(_is_phrase, phrases)):
-            raise TypeError(
+            raise InputTypeError(
                 "each phrase must be text or a list of token ids; "
                 f"for a list of phrases, write {self._name}(*phrases)"
             )
@@ -85,11 +88,11 @@ class _Phrases(Constraint):
             if not isinstance(phrase, str)
         ]
         if not all(self._runs) or not all(text.strip() for text in self._texts):
-            raise ValueError(f"a phrase of {self._name} is empty")
+            raise InputError(f"a phrase of {self._name} is empty")
 
     def _bind(self, vocabulary: Vocabulary) -> Self:
         if self._texts and vocabulary.spelling is None:
-            raise TypeError(
+            raise InputTypeError(
                 f"only a TextDecoder reads text; give {self._name} token ids, "
                 f"not {self._texts[0]!r}"
             )
@@ -178,7 +181,7 @@ class Require(_Phrases):
 def as_constraints(given: Constraint | Iterable[Constraint]) -> list[Constraint]:
     constraints = list(given) if isinstance(given, Iterable) else [given]
     if not all(isinstance(constraint, Constraint) for constraint in constraints):
-        raise TypeError(f"constraints must be such as [laso.MinLength(3)], not {given!r}")
+        raise InputTypeError(f"constraints must be such as [laso.MinLength(3)], not {given!r}")
     return constraints
 
 

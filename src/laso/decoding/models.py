@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from laso._errors import InputTypeError
 from laso.decoding.output import Tokens
 from laso.decoding.scores import Row, ScoreReader
 
@@ -51,7 +52,7 @@ class Stepper:
 
     def _batch(self, answer: Any, count: int, step: int) -> Batch:
         if not isinstance(answer, tuple) or len(answer) != 2:
-            raise TypeError(f"step {step}: the model must return (log-probabilities, state)")
+            raise InputTypeError(f"step {step}: the model must return (log-probabilities, state)")
         return Batch(self._reader.rows(answer[0], count, step), answer[1], step)
 
 

@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any, TypeAlias
 
 from laso._checks import whole_number
+from laso._errors import InputTypeError
 from laso._search.result import Hypothesis
 
 Tokens: TypeAlias = tuple[int, ...]
@@ -97,5 +98,5 @@ def token_ids(name: str, ids: Any) -> Tokens:
     if isinstance(ids, Integral):
         ids = [ids]
     if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
-        raise TypeError(f"{name} must be token ids, not {ids!r}")
+        raise InputTypeError(f"{name} must be token ids, not {ids!r}")
     return tuple(whole_number(f"a token id in {name}", token, least=0) for token in ids)

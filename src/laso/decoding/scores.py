@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from laso._errors import InputError, InputTypeError
 from laso.decoding.output import Tokens
 
 _BLOCK = 128
@@ -51,7 +52,7 @@ class Row:
     def _known(self, ids: Collection[int]) -> NDArray[np.intp]:
         tokens, size = np.array(sorted(ids), np.intp), self.size
         if tokens.size and tokens[-1] >= size:
-            raise ValueError(f"a constraint names token {tokens[-1]}, but the model has {size}")
+            raise InputError(f"a constraint names token {tokens[-1]}, but the model has {size}")
         return tokens
 
     def _sorted(
@@ -90,16 +91,16 @@ class ScoreReader:
         try:
             table = log_probs.detach() if _is_tensor(log_probs) else np.asarray(log_probs, float)
         except (TypeError, ValueError):
-            raise TypeError(
+            raise InputTypeError(
                 f"step {step}: the model gave a {type(log_probs).__name__}, not an array of numbers"
             ) from None
         shape = tuple(table.shape)
         size = None if self._table is None else self._table.shape[1]
         if not shape or shape[:-1] != rows or not shape[-1] or size not in (None, shape[-1]):
             wanted = ", ".join(map(str, (*rows, size or "vocabulary size")))
-            raise ValueError(f"step {step}: the model gave shape {list(shape)}, not [{wanted}]")
+            raise InputError(f"step {step}: the model gave shape {list(shape)}, not [{wanted}]")
         if max(self._ends, default=0) >= shape[-1]:
-            raise ValueError(
+            raise InputError(
                 f"step {step}: the model scored {shape[-1]} tokens, "
                 f"so {max(self._ends)} cannot be an end token"
             )
@@ -110,9 +111,9 @@ class ScoreReader:
         count = min(self._head + 1, table.shape[1])
         values, tokens = (_tensor_top if _is_tensor(table) else _array_top)(table, count)
         if np.isnan(values).any():  # both libraries count NaN as the greatest value
-            raise ValueError(f"step {step}: the model gave NaN")
+            raise InputError(f"step {step}: the model gave NaN")
         if values.max() > _ROUNDING:
-            raise ValueError(
+            raise InputError(
                 f"step {step}: the model gave {values.max():.3g}, but log-probabilities are at "
                 "most 0; apply log or log_softmax"
             )

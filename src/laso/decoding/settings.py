@@ -6,6 +6,7 @@ from numbers import Real
 from typing import TypeAlias, TypedDict
 
 from laso._checks import whole_number
+from laso._errors import InputError, InputTypeError
 from laso._search.loop import Queue
 from laso._search.strategies import Beam
 from laso._search.tree import Tree
@@ -35,7 +36,7 @@ class Settings:
     ) -> None:
         if unknown := sorted(options.keys() - Options.__optional_keys__):
             known = ", ".join(Options.__annotations__)
-            raise TypeError(f"{unknown[0]} is not an option of decoding; these are: {known}")
+            raise InputTypeError(f"{unknown[0]} is not an option of decoding; these are: {known}")
         self.vocabulary = vocabulary
         self.max_new_tokens = whole_number(
             "max_new_tokens", options.get("max_new_tokens", MAX_NEW_TOKENS), most=1_000_000
@@ -74,15 +75,15 @@ class DiverseBeam(Beam):
         super().__post_init__()
         _number("penalty", self.penalty, most=1_000_000)
         if self.width % whole_number("groups", self.groups):
-            raise ValueError(f"a width of {self.width} does not split into {self.groups} groups")
+            raise InputError(f"a width of {self.width} does not split into {self.groups} groups")
 
     def _queue(self, tree: Tree, n_best: int) -> Queue:
-        raise TypeError("DiverseBeam compares tokens, so it is for decoding only")
+        raise InputTypeError("DiverseBeam compares tokens, so it is for decoding only")
 
 
 def _number(name: str, value: object, *, most: int) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
+        raise InputTypeError(f"{name} must be a number, not {value!r}")
     if not 0 <= float(value) <= most:
-        raise ValueError(f"{name} must be from 0 to {most:,}, not {value}")
+        raise InputError(f"{name} must be from 0 to {most:,}, not {value}")
     return float(value)

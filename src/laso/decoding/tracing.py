@@ -1,9 +1,10 @@
-"""Traces decoding. Every loop works through a `DecodingProblem`, so one subclass watches them all."""
+"""Traces decoding. Every loop works through one problem class, so a subclass watches them all."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from laso._errors import InputError, InputTypeError
 from laso._search.result import Result
 from laso._search.tracing.recorder import Entry, Recorder
 from laso.decoding.output import Output, Tokens, Vocabulary, token_ids
@@ -19,11 +20,13 @@ def to_trace(count: int, references: Any, settings: Settings) -> Traced:
     if references is None:
         return dict.fromkeys(range(count if settings.trace else 0))
     if not settings.trace:
-        raise ValueError("a reference is only marked in a trace: pass trace=True")
+        raise InputError("a reference is only marked in a trace: pass trace=True")
     if isinstance(references, str | bytes) or not isinstance(references, Collection):
-        raise TypeError(f"references must be a list, with one for each input: {references!r:.60}")
+        raise InputTypeError(
+            f"references must be a list, with one for each input: {references!r:.60}"
+        )
     if len(references) != count:
-        raise ValueError(f"there are {count} inputs, but {len(references)} references")
+        raise InputError(f"there are {count} inputs, but {len(references)} references")
     return {i: read_reference(each, settings.vocabulary) for i, each in enumerate(references)}
 
 
@@ -99,7 +102,7 @@ class TracedTask(DecodingProblem):
         assert self._reference is not None
         wanted = self._reference[len(prefix.tokens) :][:1] or self.vocabulary.ends
         if max(wanted, default=0) >= row.size:
-            raise ValueError(f"a reference holds token {max(wanted)}, but the model has {row.size}")
+            raise InputError(f"a reference holds token {max(wanted)}, but the model has {row.size}")
         if self._forced(len(prefix.tokens)):
             return []  # every loop looks at these
         refused = self.refused

@@ -7,10 +7,13 @@ from dataclasses import KW_ONLY, asdict, dataclass, fields, replace
 from itertools import product
 from math import inf
 from numbers import Integral
+from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias
 
+from laso import _legacy, _modelfile
 from laso._checks import one_of, whole_number
-from laso._files import PathLike
+from laso._errors import InputError, InputTypeError
+from laso._files import PathLike, write_atomically
 from laso._interrupts import one_interrupt
 from laso._learning.epochs import Epoch, run_epochs
 from laso._learning.laso import WHEN
@@ -23,7 +26,7 @@ from laso.tagging.confidence import calibrate
 from laso.tagging.examples import Examples
 from laso.tagging.explain import explain, find_errors, predict_fixed, trace_tagging
 from laso.tagging.features.source import PackedBatch, as_list
-from laso.tagging.model import MAX_BEAM, Model, ModelSpec, SearchPlan
+from laso.tagging.model import MAX_BEAM, VERSION, Model, ModelSpec, SearchPlan
 from laso.tagging.prediction import Predictor
 from laso.tagging.presets import PRESETS, Preset
 from laso.tagging.table import FeatureTable
@@ -101,7 +104,7 @@ class Options:
 LabelLists = Iterable[Sequence[Any]]
 
 
-class NotFittedError(ValueError, AttributeError):
+class NotFittedError(InputError, AttributeError):
     """Both, as in scikit-learn, so that `hasattr(tagger, "classes_")` is False before `fit`."""
 
 
@@ -163,7 +166,7 @@ class Fitted(Options):
         """The spans in what `predict` gives, counted in tokens, each with its confidence."""
         predictor, calibration = self._searcher(), self._model.calibration
         if predictor.spec.labels[-1].scheme is None:
-            raise ValueError("this tagger's labels are plain, not span tags; use predict_marginals")
+            raise InputError("this tagger's labels are plain, not span tags; use predict_marginals")
         return predictor.in_batches(
             as_list("sentences", sentences),
             lambda text, _: confidence.spans(predictor, calibration, text),
@@ -268,27 +271,44 @@ class Trainable(Fitted, ABC):
 
     def save(self, path: PathLike) -> None:
         """Write the whole model as one safetensors file."""
+        data = self.to_bytes()
+        with write_atomically(path) as file:
+            file.write(data)
+
+    def to_bytes(self) -> bytes:
+        """The contents of the file that `save` writes."""
         self._searcher()
-        self._model.save(path, self._KIND)
+        return self._model.encode(self._KIND)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        model = Model.load(path, cls._KIND)
-        try:
+        """The tagger that `save` wrote. A model holds no code, so loading one runs none."""
+        return cls._open(Path(path))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """The tagger that `to_bytes` gave."""
+        return cls._open(_modelfile.as_bytes(data))
+
+    @classmethod
+    def _open(cls, source: _modelfile.Source) -> Self:
+        with _modelfile.read(source, cls._KIND, VERSION) as contents:
+            model = Model.from_contents(*contents)
             tagger = cls._from_json(model.about["options"])
             tagger.history_ = [Epoch(**epoch) for epoch in model.about["history"]]
-        except (LookupError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} is damaged: {error}") from None
         tagger._adopt(model)
         return tagger
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("_predictor", "_learned")}
+        state = {k: v for k, v in vars(self).items() if k not in ("_predictor", "_learned")}
+        return state | {"_model": self.to_bytes()} if "_model" in state else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if "_model" in state:
-            self._adopt(self._model)
+        if isinstance(model := state.get("_model"), bytes):
+            self._adopt(self._open(model)._model)
+        elif model is not None:
+            self._adopt(Model.from_contents(*_legacy.tagger_contents(model)))
 
     @abstractmethod
     def _task_for(self, train: Examples) -> str: ...
@@ -317,7 +337,7 @@ class Trainable(Fitted, ABC):
     ) -> Self:
         self._check()
         if dev is not None and not (isinstance(dev, tuple | list) and len(dev) == 2):
-            raise TypeError("dev must be a pair: (sentences, labels)")
+            raise InputTypeError("dev must be a pair: (sentences, labels)")
         earlier = vars(self).get("_model") if self.warm_start else None
         run, names = self._prepare(sentences, labels, dev, earlier)
         vars(self).pop("_learned", None)
@@ -332,7 +352,7 @@ class Trainable(Fitted, ABC):
     ) -> tuple[TrainingRun, set[str]]:
         task = self.task if earlier is None else earlier.spec.task
         if self.task not in (task, "auto"):
-            raise ValueError(f"the model's task is {task!r}, so it cannot go on as {self.task!r}")
+            raise InputError(f"the model's task is {task!r}, so it cannot go on as {self.task!r}")
         train = Examples.checked(task, sentences, labels, "").with_labels("")
         if earlier is None:
             train = train._replace(task=self._task_for(train))

@@ -7,6 +7,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from laso._errors import InputError
+
 Numbers: TypeAlias = NDArray[np.floating[Any]]
 
 _CLIP = 1e-5
@@ -25,7 +27,7 @@ class Calibration:
     def __post_init__(self) -> None:
         finite = all(map(isfinite, astuple(self)))
         if not (finite and self.temperature >= 1e-6 and 0 <= self.smoothing <= 1):
-            raise ValueError("its calibration is out of range")
+            raise InputError("its calibration is out of range")
 
     @classmethod
     def guessed(cls, gap: float) -> Self:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence, Sized
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
+from laso._errors import InputError, InputTypeError
 from laso.corpus.metrics import scores_for
 from laso.corpus.schemes import read_spans
 from laso.tagging.features.source import Sentence, as_list
@@ -27,7 +28,7 @@ class Examples(NamedTuple):
         )
         count, lists = len(examples.sentences), len(examples.labels)
         if count != lists:
-            raise ValueError(f"{count} {role}sentences, but {lists} lists of labels")
+            raise InputError(f"{count} {role}sentences, but {lists} lists of labels")
         for number, pair in enumerate(zip(examples.sentences, examples.labels, strict=True)):
             _check_sentence(f"{role}sentence {number}", *pair, paired=task == "joint")
         return examples
@@ -35,9 +36,9 @@ class Examples(NamedTuple):
     def with_labels(self, role: str) -> Self:
         """Themselves, if there is something in them to learn from or to measure."""
         if not any(map(len, self.sentences)):
-            raise ValueError(f"the {role}sentences hold no tokens")
+            raise InputError(f"the {role}sentences hold no tokens")
         if not self.has_labels():
-            raise ValueError(f"none of the {role}labels is known")
+            raise InputError(f"none of the {role}labels is known")
         return self
 
     def subset(self, indices: Sequence[int]) -> Self:
@@ -55,7 +56,7 @@ class Examples(NamedTuple):
             try:
                 writer.add(layers)
             except ValueError as error:
-                raise ValueError(f"sentence {number}: {error}") from None
+                raise InputError(f"sentence {number}: {error}") from None
         return writer.gold()
 
     def has_labels(self) -> bool:
@@ -67,11 +68,11 @@ class Examples(NamedTuple):
 
     def longest_span(self) -> int:
         if self.is_partial():
-            raise ValueError("moves='chunk' needs every label; moves='token' takes None")
+            raise InputError("moves='chunk' needs every label; moves='token' takes None")
         lengths = (span.end - span.start for tags in self.labels for span in read_spans(tags))
         longest = max(lengths, default=1)
         if longest > MAX_CHUNK:
-            raise ValueError(f"a chunk has {longest} tokens; moves='chunk' takes up to {MAX_CHUNK}")
+            raise InputError(f"a chunk has {longest} tokens; moves='chunk' takes up to {MAX_CHUNK}")
         return longest
 
     def disagreements(self, predicted: list[list[Any]]) -> list[tuple[int, int]]:
@@ -113,12 +114,12 @@ class Examples(NamedTuple):
 def _check_sentence(place: str, tokens: Any, labels: Any, *, paired: bool) -> None:
     for what, items in (("tokens", tokens), ("labels", labels)):
         if not _is_list(items):
-            raise TypeError(f"{place} must have a list of {what}, not {items!r:.60}")
+            raise InputTypeError(f"{place} must have a list of {what}, not {items!r:.60}")
     if len(tokens) != len(labels):
-        raise ValueError(f"{place} has {len(tokens)} tokens but {len(labels)} labels")
+        raise InputError(f"{place} has {len(tokens)} tokens but {len(labels)} labels")
     for label in labels if paired else ():
         if label is not None and not (_is_list(label) and len(label) == 2):
-            raise TypeError(f"{place}: a joint label is (pos, chunk), not {label!r}")
+            raise InputTypeError(f"{place}: a joint label is (pos, chunk), not {label!r}")
 
 
 def _is_list(items: object) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from laso._checks import whole_number
+from laso._errors import InputError
 from laso._search.loop import Search
 from laso._search.nodes import NONE, Move
 from laso._search.tracing.recorder import Entry
@@ -182,7 +183,7 @@ def predict_fixed(
     predicted = predictor.in_batches(fixed.sentences, tag, threads)
     # Tags are read leniently, so one that is out of place comes back as another.
     for number, position in fixed.disagreements(predicted):
-        raise ValueError(
+        raise InputError(
             f"sentence {number}, token {position}: no legal sequence in this tagger's scheme "
             f"has the fixed label {fixed.labels[number][position]!r} there"
         )

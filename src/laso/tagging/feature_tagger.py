@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from laso._checks import one_of
+from laso._errors import InputTypeError
 from laso._learning.epochs import Epoch
 from laso.corpus.schemes import OUTSIDE, rewrite, split_tag
 from laso.tagging.base import Dev, LabelLists, Trainable
@@ -67,7 +68,7 @@ class FeatureTagger(Trainable):
         if X_dev is not None and y_dev is not None and dev is None:
             dev = X_dev, y_dev
         elif X_dev is not None or y_dev is not None:
-            raise TypeError("give both X_dev and y_dev, or dev=(X_dev, y_dev)")
+            raise InputTypeError("give both X_dev and y_dev, or dev=(X_dev, y_dev)")
         return self._fit(X, y, dev, on_epoch, on_progress)
 
     # The next five take their arguments by sklearn-crfsuite's names.

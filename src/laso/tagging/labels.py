@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from laso._errors import InputError, InputTypeError
 from laso._native.storage import Record, Struct, array_of
 from laso.corpus.schemes import OUTSIDE, PREFIXES, detect_scheme, join_tag, read_spans, rewrite
 from laso.tagging.table import blocks_for
@@ -55,7 +56,7 @@ class Labels(NamedTuple):
         """These moves under the same numbers, then those that only `other` has."""
         moves = list(dict.fromkeys(self.moves + other.moves))
         if len(moves) > MAX_LABELS:
-            raise ValueError(
+            raise InputError(
                 f"{len(moves):,} labels are over the limit of {MAX_LABELS:,}; "
                 "is the label column the right one?"
             )
@@ -70,7 +71,7 @@ class Labels(NamedTuple):
         whole = {(part, kind) for kind in kinds for part in range(ALONE)} <= set(pairs)
         known = scheme in PREFIXES or (scheme is None and not kinds)
         if not (whole and known and 0 < len(set(pairs)) == len(pairs) <= MAX_LABELS):
-            raise ValueError("its labels do not fit together")
+            raise InputError("its labels do not fit together")
         return cls(pairs, scheme)
 
     def names(self) -> NDArray[np.object_]:
@@ -140,7 +141,7 @@ def _plain(label: object) -> str | int:
         return str(label)
     if isinstance(label, int | np.integer):
         return int(label)
-    raise TypeError(f"a label must be a string or a whole number, not {label!r}")
+    raise InputTypeError(f"a label must be a string or a whole number, not {label!r}")
 
 
 def _spans_of(sentences: Sequence[Sequence[Any]]) -> list[Any]:
@@ -149,7 +150,7 @@ def _spans_of(sentences: Sequence[Sequence[Any]]) -> list[Any]:
         try:
             found.append(read_spans(tags))
         except (TypeError, ValueError) as error:
-            raise ValueError(f'sentence {number}: {error}; task "pos" takes any labels') from None
+            raise InputError(f'sentence {number}: {error}; task "pos" takes any labels') from None
     return found
 
 
@@ -197,7 +198,7 @@ class GoldWriter:
         try:
             coded = [self._code(*pair) for pair in zip(self._layers, layers, strict=True)]
         except KeyError as error:
-            raise ValueError(f"the tagger has no label for {error.args[0][1]!r}") from None
+            raise InputError(f"the tagger has no label for {error.args[0][1]!r}") from None
         for moves, own in zip(self._moves, coded, strict=True):
             moves += own
 
@@ -266,7 +267,7 @@ class _Choices:
             own = choices[position]
             moves = allowed if own is None else own & allowed
             if not (moves if position else moves & self.opening):
-                raise ValueError(f"no legal sequence has the labels given around token {position}")
+                raise InputError(f"no legal sequence has the labels given around token {position}")
             viable.append(moves)
             allowed = self.leading_to(moves)
         return viable[::-1]

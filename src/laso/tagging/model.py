@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from laso import _modelfile
 from laso._checks import one_of, whole_number
-from laso._files import PathLike
+from laso._errors import InputError
 from laso._search.beam import LevelBeam
 from laso._search.loop import Search
 from laso._search.tree import Tree
@@ -117,12 +117,12 @@ class ModelSpec:
         """A beam search with room for sentences of up to `max_length` tokens."""
         width = plan.width
         if max_length * width > _MAX_CELLS:
-            raise ValueError(f"a sentence of {max_length:,} tokens is too long for beam {width}")
+            raise InputError(f"a sentence of {max_length:,} tokens is too long for beam {width}")
         max_length |= 1  # rows a power of two apart would compete for the same cache lines
         reach = plan.longest_chunk or 1
         arrivals = width * self.n_labels * reach  # the most moves that lead to one level
         if arrivals * reach > _MAX_WAITING:
-            raise ValueError(f"beam {width} is too wide for moves='chunk' with chunks this long")
+            raise InputError(f"beam {width} is too wide for moves='chunk' with chunks this long")
         # A level holds the beam and, in training, as many siblings. All of the last are goals.
         levels = len(self.labels) * (max_length + LAG)
         max_nodes = 2 * width * levels + arrivals
@@ -147,7 +147,7 @@ class ModelSpec:
         return space, Search(beam)
 
 
-_VERSION = 1
+VERSION = 1
 _DTYPES = {"keys": np.uint32, "counts": np.uint16, "labels": np.uint16, "weights": np.int16}
 
 
@@ -190,26 +190,23 @@ class Model:
         scaled = (values * self.step).astype(np.float32)
         return SparseWeights(np.repeat(keys, counts), labels.astype(np.int64), scaled)
 
-    def save(self, path: PathLike, kind: str) -> None:
+    def encode(self, kind: str) -> bytes:
         header = {name: getattr(self, name) for name in ("step", "names", "about")}
         header |= {"blueprint": asdict(self.spec), "calibration": asdict(self.calibration)}
-        _modelfile.write(path, kind, _VERSION, header, self.arrays)
+        return _modelfile.encode(kind, VERSION, header, self.arrays)
 
     @classmethod
-    def load(cls, path: PathLike, kind: str) -> Self:
-        with _modelfile.read(path, kind, _VERSION) as (header, arrays):
-            fields = header["blueprint"]
-            fields["lexicon"] = Lexicon(**fields["lexicon"])
-            fields["labels"] = [Labels.checked(*labels) for labels in fields["labels"]]
-            fields["gap"] = float(fields["gap"])
-            fields["scales"] = [
-                Scale(int(key), *map(float, rest)) for key, *rest in fields["scales"]
-            ]
-            step, names = float(header["step"]), list(map(str, header["names"]))
-            calibration = Calibration(**header["calibration"])
-            model = cls(ModelSpec(**fields), arrays, step, names, calibration, header["about"])
-            model._check()
-            return model
+    def from_contents(cls, header: dict[str, Any], arrays: _modelfile.Arrays) -> Self:
+        fields = header["blueprint"]
+        fields["lexicon"] = Lexicon(**fields["lexicon"])
+        fields["labels"] = [Labels.checked(*labels) for labels in fields["labels"]]
+        fields["gap"] = float(fields["gap"])
+        fields["scales"] = [Scale(int(key), *map(float, rest)) for key, *rest in fields["scales"]]
+        step, names = float(header["step"]), list(map(str, header["names"]))
+        calibration = Calibration(**header["calibration"])
+        model = cls(ModelSpec(**fields), arrays, step, names, calibration, header["about"])
+        model._check()
+        return model
 
     def _check(self) -> None:
         """Compiled code checks no bounds, so nothing from a file reaches it unchecked."""
@@ -235,4 +232,4 @@ class Model:
             and np.all(labels < spec.n_labels)
         )
         if not sound:
-            raise ValueError("its parts do not fit together")
+            raise InputError("its parts do not fit together")

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from laso._checks import one_of
+from laso._errors import InputError, InputTypeError
 from laso._files import PathLike
 from laso._learning.epochs import Epoch
+from laso._modelfile import Source
 from laso.tagging.base import Dev, LabelLists, Trainable
 from laso.tagging.examples import Examples
 from laso.tagging.features.lexicon import Lexicon
@@ -59,8 +61,8 @@ class Tagger(Trainable):
         return self._fit(sentences, labels, dev, on_epoch, on_progress)
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        tagger = super().load(path)
+    def _open(cls, source: Source) -> Self:
+        tagger = super()._open(source)
         # Its model holds the contents of the files that have these names.
         vars(tagger)["_stored_files"] = copy(tagger.word_lists), tagger.clusters
         return tagger
@@ -78,9 +80,9 @@ class Tagger(Trainable):
         one_of("task", self.task, TASKS)
         one_of("moves", self.moves, ("token", "chunk"))
         if self.moves == "chunk" and self.task not in ("chunk", "ner"):
-            raise ValueError("moves='chunk' is for the tasks 'chunk' and 'ner'")
+            raise InputError("moves='chunk' is for the tasks 'chunk' and 'ner'")
         if isinstance(self.word_lists, str | os.PathLike):
-            raise TypeError("word_lists must be a list of files")
+            raise InputTypeError("word_lists must be a list of files")
         self._own_templates()
         super()._check()
 
@@ -90,12 +92,14 @@ class Tagger(Trainable):
         layers: list[Any] = [self.templates]
         if self.task == "joint":
             if not isinstance(self.templates, dict) or set(self.templates) != set(JOINT_LAYERS):
-                raise TypeError("the joint task's templates are {'pos': [...], 'chunk': [...]}")
+                raise InputTypeError(
+                    "the joint task's templates are {'pos': [...], 'chunk': [...]}"
+                )
             layers = [self.templates[name] for name in JOINT_LAYERS]
         for texts in layers:
             listed = isinstance(texts, list | tuple) and len(texts) > 0
             if not listed or not all(isinstance(text, str) for text in texts):
-                raise TypeError(f"templates must be a list of strings, not {texts!r:.60}")
+                raise InputTypeError(f"templates must be a list of strings, not {texts!r:.60}")
         return [list(texts) for texts in layers]
 
     def _to_json(self) -> dict[str, Any]:

@@ -1,9 +1,5 @@
 """Hugging Face models as batched models."""
 
-from importlib.util import find_spec
+from laso._errors import require_extra
 
-for _package in ("torch", "transformers"):
-    if find_spec(_package) is None:
-        raise ModuleNotFoundError(
-            f"decoding text needs {_package}: pip install 'laso[transformers]'", name=_package
-        )
+require_extra("transformers", "decoding text", "torch", "transformers")

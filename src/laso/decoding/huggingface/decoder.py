@@ -7,6 +7,7 @@ from typing import Any, Self, Unpack
 import torch
 
 from laso._checks import whole_number
+from laso._errors import InputError, InputTypeError
 from laso._files import PathLike
 from laso._search.custom import Enqueue
 from laso._search.result import Result
@@ -69,9 +70,11 @@ class TextDecoder:
         source loses its end, and a prompt its start. `references` are the gold paths of traces.
         """
         if isinstance(texts, str | bytes):
-            raise TypeError("texts must be a list; put a single text in one")
+            raise InputTypeError("texts must be a list; put a single text in one")
         if isinstance(texts, Mapping):
-            raise TypeError('texts must be a list; of a tokenizer\'s output, pass ["input_ids"]')
+            raise InputTypeError(
+                'texts must be a list; of a tokenizer\'s output, pass ["input_ids"]'
+            )
         settings = self._settings(options)
         inputs = [
             self._reader.read(text, f"texts[{index}]", settings.max_new_tokens, truncate=truncate)
@@ -131,11 +134,13 @@ class TextDecoder:
 
 def _check(model: Any, tokenizer: Any) -> None:
     if isinstance(model, str):
-        raise TypeError("to load a model by name, use TextDecoder.from_pretrained")
+        raise InputTypeError("to load a model by name, use TextDecoder.from_pretrained")
     kind = type(model).__name__
     if not (hasattr(model, "can_generate") and model.can_generate()):
-        raise TypeError(f"a {kind} does not generate; load it with its language modelling head")
+        raise InputTypeError(
+            f"a {kind} does not generate; load it with its language modelling head"
+        )
     if model.main_input_name != "input_ids":
-        raise ValueError(f"a {kind} reads {model.main_input_name}, not text")
+        raise InputError(f"a {kind} reads {model.main_input_name}, not text")
     if not (callable(tokenizer) and hasattr(tokenizer, "decode")):
-        raise TypeError(f"tokenizer must be the model's tokenizer, not {tokenizer!r}")
+        raise InputTypeError(f"tokenizer must be the model's tokenizer, not {tokenizer!r}")

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from laso._errors import InputError
 from laso.decoding.constraints import Ban, Constraint
 from laso.decoding.output import Spelling, Tokens, Vocabulary, token_ids
 
@@ -64,7 +65,7 @@ def read_generation(model: Any, spelling: Spelling) -> Generation:
     start = None
     if model.config.is_encoder_decoder:
         if len(starts := ids("decoder_start_token_id") or ids("bos_token_id")) != 1:
-            raise ValueError("the model's generation_config must name one decoder_start_token_id")
+            raise InputError("the model's generation_config must name one decoder_start_token_id")
         (start,) = starts
     suppressed, not_first = ids("suppress_tokens"), ids("begin_suppress_tokens")
     ends = tuple(sorted(set(ids("eos_token_id")).difference(suppressed)))

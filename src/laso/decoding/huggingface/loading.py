@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
+from laso._errors import InputError
 from laso._files import PathLike
 
 
@@ -16,10 +17,10 @@ def load(name: PathLike, device: str) -> tuple[Any, Any]:
     try:
         torch.empty(0, device=device)
     except (AssertionError, ImportError, RuntimeError) as error:
-        raise ValueError(f"cannot use the device {device!r}: {_gist(error)}") from None
+        raise InputError(f"cannot use the device {device!r}: {_gist(error)}") from None
     path = Path(name)
     if (path.exists() or name.startswith((".", os.sep))) and not (path / "config.json").is_file():
-        raise ValueError(f"cannot load the model {name}: it is not a folder with a config.json")
+        raise InputError(f"cannot load the model {name}: it is not a folder with a config.json")
     try:
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         kind: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
@@ -28,13 +29,13 @@ def load(name: PathLike, device: str) -> tuple[Any, Any]:
             name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
         )
     except Exception as error:  # the hub, the file formats and the tokenizers each have their own
-        raise ValueError(f"cannot load the model {name}: {_gist(error)}") from error
+        raise InputError(f"cannot load the model {name}: {_gist(error)}") from error
     if missing := sorted(report["missing_keys"]):
-        raise ValueError(
+        raise InputError(
             f"the model {name} lacks weights that generating needs, such as {missing[0]}"
         )
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-        raise ValueError(f"cannot load the model {name}: its tokenizer's files are missing")
+        raise InputError(f"cannot load the model {name}: its tokenizer's files are missing")
     return model.to(device), tokenizer
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from laso._errors import InputError, InputTypeError
 from laso.decoding.output import Spelling, Tokens, token_ids
 
 _ASSUMED_CONTEXT = 16_384  # where neither the model nor its tokenizer states one
@@ -34,7 +35,7 @@ class Reader:
             room -= min(limit, self.context // 2) if truncate else 1
         if len(tokens) > room and not truncate:
             over = "" if part is text else "over "
-            raise ValueError(
+            raise InputError(
                 f"{name} has {over}{len(tokens):,} tokens, but the model can take {room:,}; "
                 "shorten it, or ask to truncate"
             )
@@ -62,15 +63,17 @@ class Reader:
             tokens = token_ids(name, text)
             special = [0] * len(tokens)
         elif isinstance(text, Mapping):
-            raise TypeError(f'{name} is a mapping; of a tokenizer\'s output, pass ["input_ids"]')
+            raise InputTypeError(
+                f'{name} is a mapping; of a tokenizer\'s output, pass ["input_ids"]'
+            )
         else:
-            raise TypeError(f"{name} must be text or a list of token ids, not {text!r}")
+            raise InputTypeError(f"{name} must be text or a list of token ids, not {text!r}")
         if not tokens:
             if self._tokenizer.bos_token_id is None:
-                raise ValueError(f"{name} is empty, and the model has no token to start from")
+                raise InputError(f"{name} is empty, and the model has no token to start from")
             tokens, special = (self._tokenizer.bos_token_id,), [1]
         if max(tokens) >= self._size:
-            raise ValueError(f"{name} holds token {max(tokens)}, but the model has {self._size}")
+            raise InputError(f"{name} holds token {max(tokens)}, but the model has {self._size}")
         return tokens, special
 
     def _phrase(self, text: str) -> Tokens:
@@ -79,7 +82,7 @@ class Reader:
         tokens = tuple(self._tokenizer(**{side: text}, add_special_tokens=False)["input_ids"])
         unknown = self._tokenizer.unk_token_id in tokens and self._tokenizer.unk_token not in text
         if unknown or not tokens:
-            raise ValueError(f"the model's vocabulary cannot spell {text!r}")
+            raise InputError(f"the model's vocabulary cannot spell {text!r}")
         return tokens
 
     def _text(self, tokens: Tokens) -> str:
@@ -99,7 +102,7 @@ def _check_unicode(text: str, name: str) -> None:
     try:
         text.encode()
     except UnicodeEncodeError as error:
-        raise ValueError(f"{name} holds {text[error.start]!a}, which is not a character") from None
+        raise InputError(f"{name} holds {text[error.start]!a}, which is not a character") from None
 
 
 def _positions(config: Any) -> int | None:

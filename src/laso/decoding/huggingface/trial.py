@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from laso._errors import InputError
 from laso.decoding.huggingface.linear import use_onednn
 from laso.decoding.huggingface.network import Network
 from laso.decoding.huggingface.plain import NoCache, OwnCache
@@ -31,9 +32,9 @@ def choose_runners(original: Network, *, onednn: bool) -> Runners:
     try:
         expected = _search(NoCache(plain))
     except Exception as error:  # an unknown architecture may fail in any way at all
-        raise ValueError(f"a {kind} cannot be run on token ids alone: {error}") from error
+        raise InputError(f"a {kind} cannot be run on token ids alone: {error}") from error
     if plain.start_token is None and _looks_ahead(plain):
-        raise ValueError(f"this {kind} reads both ways, so it cannot generate from left to right")
+        raise InputError(f"this {kind} reads both ways, so it cannot generate from left to right")
 
     def tried(make: Callable[[], R]) -> R | None:
         try:

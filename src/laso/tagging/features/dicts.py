@@ -16,6 +16,7 @@ import numpy as np
 from numba import config, njit, types
 from numpy.typing import NDArray
 
+from laso._errors import InputError, InputTypeError
 from laso._native.lowering import jitable
 from laso.corpus.sentence import MAX_SENTENCE
 from laso.tagging.features.hashing import mix
@@ -162,11 +163,11 @@ def names_in(sentences: Sequence[Any], features: Features) -> set[str]:
 def _read_batch(sentences: Sequence[Any], first: int) -> Entries:
     for number, sentence in enumerate(sentences, first):
         if not is_row(type(sentence)):
-            raise TypeError(
+            raise InputTypeError(
                 f"sentence {number} must be a list of tokens' features, not {sentence!r:.60}"
             )
         if len(sentence) > MAX_SENTENCE:
-            raise ValueError(f"sentence {number} has over {MAX_SENTENCE:,} tokens")
+            raise InputError(f"sentence {number} has over {MAX_SENTENCE:,} tokens")
     if plain := hash_plain(list(chain.from_iterable(sentences))):
         checksums, values, counts = plain
         return _keys(checksums), values, counts
@@ -192,7 +193,7 @@ class Attributes:
             try:
                 self._add_group("", token)
             except (OverflowError, TypeError, ValueError) as error:
-                kind = TypeError if isinstance(error, TypeError) else ValueError
+                kind = InputTypeError if isinstance(error, TypeError) else InputError
                 raise kind(f"{place}, token {position}: {error}") from None
             self._ends.append(len(self.names) + self._in_vectors)
 
@@ -221,13 +222,13 @@ class Attributes:
             if isinstance(group, set | frozenset):
                 group = sorted(map(_text, group))  # the order of a sum shows in its last bits
             if isinstance(group, np.ndarray) and group.ndim != 1:
-                raise ValueError(f"a vector must have one dimension, not the shape {group.shape}")
+                raise InputError(f"a vector must have one dimension, not the shape {group.shape}")
             if len(group) and isinstance(group[0], _NUMBER):
                 self._add_vector(prefix, group)
             else:
                 self.names += [prefix + (n if type(n) is str else _text(n)) for n in group]
         else:
-            raise TypeError(
+            raise InputTypeError(
                 f"features are a dict, a list of names or a vector, not {group!r:.60}; "
                 "laso.Tagger takes plain words"
             )
@@ -235,7 +236,7 @@ class Attributes:
     def _add_value(self, name: str, value: Any) -> None:
         if isinstance(value, _NUMBER):
             if not abs(float(value)) <= LARGEST:
-                raise ValueError(f"feature {name!r} is {value}; values must be within ±{LARGEST}")
+                raise InputError(f"feature {name!r} is {value}; values must be within ±{LARGEST}")
             if value != 1:
                 self._values[len(self.names)] = float(value)
             self.names.append(name)
@@ -244,14 +245,14 @@ class Attributes:
         elif isinstance(value, Mapping | list | tuple | set | frozenset | np.ndarray):
             self._add_group(f"{name}:", value)
         else:
-            raise TypeError(
+            raise InputTypeError(
                 f"feature {name!r} is {value!r:.60}, not a string, number, dict, list or vector"
             )
 
     def _add_vector(self, prefix: str, values: Any) -> None:
         vector = np.asarray(values, np.float64)
         if not np.abs(vector).max() <= LARGEST:
-            raise ValueError(f"vector {prefix[:-1]!r} holds NaN, or a value beyond ±{LARGEST}")
+            raise InputError(f"vector {prefix[:-1]!r} holds NaN, or a value beyond ±{LARGEST}")
         names, keys = _dimensions(prefix, len(vector))
         self.dimensions[names] = None
         self._vectors.append((len(self.names), keys, vector.astype(np.float32)))
@@ -269,4 +270,4 @@ def _text(name: object) -> str:
         return name.decode()
     if isinstance(name, str):
         return str(name)
-    raise TypeError(f"a feature's name must be a string, not {name!r:.60}")
+    raise InputTypeError(f"a feature's name must be a string, not {name!r:.60}")

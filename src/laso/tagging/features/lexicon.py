@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Self
 from unicodedata import normalize
 
+from laso._errors import InputError
 from laso._files import PathLike, read_lines
 from laso.corpus.layout import split_fields
 
@@ -80,7 +81,7 @@ def _read_word_list(path: PathLike, encoding: str) -> list[str]:
     lines = read_lines(path, encoding)
     entries = {" ".join(split_fields(_nfc(line).lower().replace("\t", " "))) for line in lines}
     if not (entries := entries - {""}):
-        raise ValueError(f"{path} holds no entries")
+        raise InputError(f"{path} holds no entries")
     return sorted(entries)
 
 
@@ -92,9 +93,9 @@ def _read_clusters(path: PathLike, encoding: str) -> dict[str, str]:
         if (row := split_fields(_nfc(line)))
     }
     if not rows:
-        raise ValueError(f"{path} holds no clusters")
+        raise InputError(f"{path} holds no clusters")
     brown = all(not row[0].strip("01") for row in rows.values())
     for number, row in rows.items():
         if len(row) != 2 and not (brown and len(row) == 3):
-            raise ValueError(f"{path}, line {number}: expected 'word cluster' or 'bits word count'")
+            raise InputError(f"{path}, line {number}: expected 'word cluster' or 'bits word count'")
     return {row[brown]: row[not brown] for row in rows.values()}

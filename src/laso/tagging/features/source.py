@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from laso._errors import InputError, InputTypeError
 from laso._learning.delta import Delta
 from laso._native.lanes import LANES, Floats, add, load, store, times
 from laso._native.storage import Struct
@@ -92,7 +93,9 @@ class PackedBatch(NamedTuple):
 
 def as_list(name: str, items: Iterable[Any]) -> list[Any]:
     if isinstance(items, str | bytes) or not isinstance(items, Iterable):
-        raise TypeError(f"{name} must be a list with an item for each sentence, not {items!r:.60}")
+        raise InputTypeError(
+            f"{name} must be a list with an item for each sentence, not {items!r:.60}"
+        )
     return list(items)
 
 
@@ -145,19 +148,23 @@ def _fault(sentences: Sequence[Sentence], columns: int, first: int) -> Exception
     """Find what the fast checks above tripped on."""
     for number, sentence in enumerate(sentences, first):
         if not is_row(type(sentence)):
-            return TypeError(f"sentence {number} must be a list of tokens, not {sentence!r:.60}")
+            return InputTypeError(
+                f"sentence {number} must be a list of tokens, not {sentence!r:.60}"
+            )
         if len(sentence) > MAX_SENTENCE:
-            return ValueError(f"sentence {number} has over {MAX_SENTENCE:,} tokens")
+            return InputError(f"sentence {number} has over {MAX_SENTENCE:,} tokens")
         for position, token in enumerate(sentence):
             place = f"sentence {number}, token {position}"
             row = token if is_row(type(token)) else [token]
             if not all(isinstance(field, str) for field in row[:columns]):
-                return TypeError(f"{place} must be a string or a row of strings, not {token!r:.60}")
+                return InputTypeError(
+                    f"{place} must be a string or a row of strings, not {token!r:.60}"
+                )
             if len(row) < columns:
-                return ValueError(
+                return InputError(
                     f"{place} is {token!r:.60}, but this tagger reads {columns} columns, "
                     "as in (word, pos)"
                 )
             if any(_END in field for field in row[:columns]):
-                return ValueError(f"{place} contains a NUL character")
-    return TypeError("tokens must be all strings or all rows, not a mixture")
+                return InputError(f"{place} contains a NUL character")
+    return InputTypeError("tokens must be all strings or all rows, not a mixture")

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from laso._errors import InputError
 from laso._native.storage import Record, Struct, array_of
 from laso.tagging.features.hashing import hash_text, mix
 from laso.tagging.labels import BEGIN, END, INSIDE, SINGLE, Label
@@ -225,9 +226,9 @@ class TemplateSet:
             for atom in atoms:
                 self._add_atom(template, atom, layer)
             if not atoms or len(template.path_atoms) > MAX_PATH_ATOMS:
-                raise ValueError(f"it needs an atom, and at most {MAX_PATH_ATOMS} about the path")
+                raise InputError(f"it needs an atom, and at most {MAX_PATH_ATOMS} about the path")
         except ValueError as error:
-            raise ValueError(f"template {text!r}: {error}") from None
+            raise InputError(f"template {text!r}: {error}") from None
         return template
 
     def _add_atom(self, template: Template, text: str, layer: int) -> None:
@@ -238,10 +239,10 @@ class TemplateSet:
             return
         atom = ATOM.fullmatch(text)
         if atom is None or not (atom["offset"] or atom["anchor"]):
-            raise ValueError(f"{text!r} is not an atom such as word.lower[-1] or label[-1]")
+            raise InputError(f"{text!r} is not an atom such as word.lower[-1] or label[-1]")
         offset = int(atom["offset"] or atom["shift"] or 0)
         if abs(offset) > REACH:
-            raise ValueError(f"{text} looks more than {REACH} tokens away")
+            raise InputError(f"{text} looks more than {REACH} tokens away")
         view, source = -1, BLANK
         if atom["name"] == "label" or atom["name"] in self._outputs:
             source = self._predicted(atom, layer, offset)
@@ -257,10 +258,10 @@ class TemplateSet:
 
     def _view(self, atom: re.Match[str]) -> View:
         if atom["name"] not in self.columns:
-            raise ValueError(f"no column {atom['name']!r} among {', '.join(self.columns)}")
+            raise InputError(f"no column {atom['name']!r} among {', '.join(self.columns)}")
         transform = TRANSFORMS.get(atom["transform"] or "")
         if transform is None or (transform in (PREFIX, SUFFIX)) != bool(atom["size"]):
-            raise ValueError("a column's views are .lower, .shape, .prefixN and .suffixN")
+            raise InputError("a column's views are .lower, .shape, .prefixN and .suffixN")
         return View(self.columns.index(atom["name"]), transform, int(atom["size"] or 0))
 
     def _predicted(self, atom: re.Match[str], layer: int, offset: int) -> int:
@@ -268,7 +269,7 @@ class TemplateSet:
         owner = layer if atom["name"] == "label" else self._outputs.index(atom["name"])
         newest = LAG if owner < layer else -1 - LAG * (owner - layer)
         if offset > newest or atom["transform"]:
-            raise ValueError(
+            raise InputError(
                 f"{atom['name']} is predicted: it has no views, and ends at [{newest}]"
             )
         register = self._register(Register(MARK, owner))

@@ -1,0 +1,64 @@
+"""Pickles that the first release wrote, each with the answers that it gave."""
+
+import pickle
+from pathlib import Path
+
+import pytest
+
+import laso
+
+MODELS = Path(__file__).parent / "models"
+
+
+def unpickled(name):
+    return pickle.loads((MODELS / f"{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("name", ["tagger-v1", "loaded-tagger-v1", "feature-tagger-v1"])
+def test_an_old_tagger_answers_as_it_did_and_can_be_kept_again(name):
+    old, answers = unpickled(name)
+    for tagger in (old, pickle.loads(pickle.dumps(old)), type(old).from_bytes(old.to_bytes())):
+        assert tagger.predict(answers["sentences"]) == answers["labels"]
+        assert tagger.predict_spans(answers["sentences"]) == [
+            [(*span[:3], pytest.approx(span.confidence, abs=1e-5)) for span in spans]
+            for spans in answers["spans"]
+        ]
+        assert len(tagger.history_) > 1
+
+
+def test_an_old_tagger_keeps_its_options_and_word_lists():
+    tagger, answers = unpickled("loaded-tagger-v1")
+    assert (tagger.preset, tagger.update) == ("fast", laso.ALMA(C=1))
+    assert "list1[0]" in tagger.fit(answers["sentences"], answers["labels"]).templates_
+
+
+def test_a_new_pickle_names_no_private_class():
+    written = pickle.dumps(unpickled("tagger-v1")[0])
+    assert b"laso.tagging.tagger" in written
+    assert b"laso.tagging.model" not in written and b"laso._legacy" not in written
+
+
+def test_an_old_learner_has_its_weights():
+    weights = laso.Learner.load(MODELS / "learner-v1.laso").weights_
+    assert unpickled("learner-v1").weights_ == weights != {}
+
+
+def test_old_answers_and_settings_open():
+    values = unpickled("values-v1")
+    assert values["unfitted"].get_params() == laso.Tagger("ner", beam=3).get_params()
+    assert isinstance(values["nbest"][0][1], laso.Labelling)
+    assert isinstance(values["explanation"], laso.Explanation)
+    assert values["diverse"] == laso.DiverseBeam(4, groups=2)
+    assert values["decoded"].best.tokens == (1, 1, 1)
+    assert "Output" in repr(values["decoded"].best)
+    assert values["searched"].trace.best[-1].score == -2
+    assert isinstance(values["report"], laso.Report)
+
+
+@pytest.mark.parametrize(
+    ("number", "best"), [(0, (1, 1, 0)), (1, (0,)), (2, (0,)), (3, (2, 0)), (4, (1, 2, 0))]
+)
+def test_old_constraints_still_constrain(number, best):
+    constraint = unpickled("values-v1")["constraints"][number]
+    options = {"eos": 0, "alpha": 0, "max_new_tokens": 4, "constraints": constraint}
+    assert laso.decode(lambda _: [-0.6, -1.2, -2], laso.Exhaustive(), **options).best.tokens == best
