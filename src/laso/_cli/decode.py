@@ -14,11 +14,11 @@ import typer
 from laso._cli import decoding_options as shared
 from laso._cli.decode_trace import TracePage
 from laso._cli.terminal import Encoding, progress_bar
-from laso._cli.windows import windows
 from laso._errors import InputError
 from laso._files import STDIN, display_name, read_lines
 from laso._search.result import Result
 from laso._search.strategies import Beam, Exhaustive, Strategy
+from laso._streams import windows
 from laso.decoding.defaults import ALPHA, BATCH_SIZE, MAX_NEW_TOKENS, MAX_NODES, MOST_ROWS
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 import laso
 from laso._cli.options import Reading
 from laso._cli.trained_on import SavedColumns
-from laso._cli.windows import windows
 from laso._errors import InputError
 from laso._files import STDIN, PathLike
+from laso._streams import windows
 from laso.corpus.columns import ColumnSentence, count_of, has_words
 from laso.corpus.passages import Passage
 from laso.corpus.schemes import OUTSIDE, split_tag

@@ -2,7 +2,7 @@ from threading import Event
 
 import pytest
 
-from laso._cli.windows import windows
+from laso._streams import windows
 
 
 def test_windows_keep_every_item_in_order():
