@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from labelling import LABELS, SIZE, noisy
 
 import laso
-from laso._learning.delta import Delta
 from laso._learning.rules import Updater
-from laso._learning.weights import Weights
+from laso._learning.weights import Delta, Weights
 from laso._native.compiled import Compiled
 from laso._native.storage import Struct
 

@@ -11,7 +11,7 @@ import pytest
 from numba.core.runtime import _nrt_python, rtsys
 
 import laso
-from laso._search.compiled_engine import Room
+from laso._search.compiled import Room
 
 
 class Order(NamedTuple):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import laso
 from laso._native.compiled import Compiled
-from laso._search.api import is_proven
 from laso._search.loop import Search
+from laso._search.result import is_proven
 from laso._search.space import Space
 from laso._search.tree import Tree
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import laso
-from laso._search.tracing import recorder
+from laso._search.tracing import record
 from laso.decoding.textbook import END, A, B, C, textbook_model
 
 STRATEGIES = st.sampled_from(
@@ -64,7 +64,7 @@ def test_a_trace_agrees_with_what_the_model_saw(
     assert trace.summary
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(recorder, "MOST_NODES", 3)
+        patch.setattr(record, "MOST_NODES", 3)
         cut, _ = decode(model, batched, strategy, reference, trace=True, **options)
     assert cut == plain
     assert [node.state for node in cut.trace.best] == [node.state for node in trace.best]

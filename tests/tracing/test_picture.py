@@ -16,9 +16,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import laso
-from laso._search.tracing import layout, recorder
-from laso._search.tracing.page import check_destination, save_traces
-from laso._search.tracing.svg import draw
+from laso._search.tracing import record
+from laso._search.tracing.draw import MOST_STEPS, check_destination, draw, save_traces
 
 MARKUP = '<b a="1">&amp;{}$'
 WORDS = ["the", " Zoë", "WWWWWWWW", "a" * 60, MARKUP, "\n", "", "B-NP"]
@@ -70,11 +69,11 @@ def test_any_text_stays_text(text):
 
 
 def test_a_picture_says_what_it_leaves_out(monkeypatch):
-    monkeypatch.setattr(recorder, "MOST_NODES", 10)
+    monkeypatch.setattr(record, "MOST_NODES", 10)
     chain = Graph({state: [(state + 1, 0), (-1, -1)] for state in range(2000)}, {2000})
     trace = laso.search(chain, laso.Greedy(), trace=True).trace
     text = "".join(parsed(trace).itertext())
-    assert f"Steps not drawn: {2000 - layout.MOST_STEPS:,}." in text
+    assert f"Steps not drawn: {2000 - MOST_STEPS:,}." in text
     assert f"was full: {trace.omitted:,}." in text and trace.omitted == 1996
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import laso
-from laso._search.tracing import recorder
+from laso._search.tracing import record
 
 STRATEGIES = st.sampled_from(
     [
@@ -110,7 +110,7 @@ def test_past_the_limit_the_best_and_gold_paths_are_still_whole(graph, strategy)
     with_gold(graph, 0, 1, 3, 4, 6, 8)
     whole = laso.search(graph, strategy, trace=True).trace
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(recorder, "MOST_NODES", 3)
+        patch.setattr(record, "MOST_NODES", 3)
         cut = laso.search(graph, strategy, trace=True).trace
     assert len(cut.nodes) + cut.omitted == len(whole.nodes)
     assert len(cut.nodes) <= 3 + len(cut.best) + len(cut.gold)

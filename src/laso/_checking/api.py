@@ -1,12 +1,10 @@
 """`laso.check`."""
 
-from laso._checking import gold, heuristic, twins
-from laso._checking.graph import Graph, MutationError
-from laso._checking.keys import Futures
+from laso._checking import promises
+from laso._checking.graph import Graph, MutationError, survey
 from laso._checking.report import Report
-from laso._checking.survey import survey
 from laso._checks import whole_number
-from laso._protocol.marks import runs_compiled, unwrapped
+from laso._compiler.marks import runs_compiled, unwrapped
 from laso._search.adapter import Problem
 
 
@@ -21,7 +19,7 @@ def check(problem: Problem, *, max_nodes: int = 20_000) -> Report:
     max_nodes = whole_number("max_nodes", max_nodes)
     graph = Graph(unwrapped(problem), max_nodes)
     try:
-        reached = gold.follow_gold(graph)
+        reached = promises.follow_gold(graph)
         shared_key = None
         # Comparing futures takes states of its own choosing, so it first gets half of the room.
         for limit in ((len(graph.visits) + max_nodes) // 2, max_nodes):
@@ -29,15 +27,15 @@ def check(problem: Problem, *, max_nodes: int = 20_000) -> Report:
             survey(graph)
             graph.limit = max_nodes
             if graph.key is not None and shared_key is None:
-                shared_key = Futures(graph).first_difference()
+                shared_key = promises.Futures(graph).first_difference()
     except MutationError as error:
         return Report((error.finding,), len(graph.visits), False, ("Nothing else was checked.",))
     findings = (
-        gold.unreachable_gold(graph, reached) if graph.is_good else None,
-        gold.good_under_bad(graph),
-        heuristic.inadmissible(graph) if graph.heuristic else None,
+        promises.unreachable_gold(graph, reached) if graph.is_good else None,
+        promises.good_under_bad(graph),
+        promises.inadmissible(graph) if graph.heuristic else None,
         shared_key,
-        twins.disagreement(problem, max_nodes) if runs_compiled(problem) else None,
+        promises.disagreement(problem, max_nodes) if runs_compiled(problem) else None,
     )
     complete = not any(visit.is_open() for visit in graph.visits)
     unchecked = _unchecked(graph, reached)

@@ -1,12 +1,16 @@
 """The part of a problem that has been seen. It trusts no key: only equal states are one."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, fields, is_dataclass
+from heapq import heappop, heappush
+from itertools import cycle
 from math import inf
+from random import Random
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from laso._checking.report import Finding, shown
-from laso._checking.snapshot import snapshot
 from laso._search.adapter import checked_score, checked_step, key_of, require_methods, unhashable
 
 
@@ -115,3 +119,72 @@ class Graph:
         self.visits.append(visit)
         self._known[snapshot(state)] = visit
         return visit
+
+
+def snapshot(value: Any, opaque: Callable[[Any], Hashable] = id) -> Hashable:
+    """Equal for values with equal contents. `opaque` stands in for what cannot be looked into."""
+    try:
+        return _copy(value, opaque)
+    except RecursionError:  # a long chain of states, each holding the last
+        return object, opaque(value)
+
+
+def _copy(value: Any, opaque: Callable[[Any], Hashable]) -> Hashable:
+    if value is None or isinstance(value, int | float | str | bytes):
+        return value
+    if isinstance(value, tuple | list):
+        return type(value), *[_copy(item, opaque) for item in value]
+    if isinstance(value, np.ndarray | np.void) and not value.dtype.hasobject:
+        return value.dtype, value.shape, value.tobytes()
+    if isinstance(value, dict):
+        return dict, _copy(list(value.items()), opaque)
+    if isinstance(value, set | frozenset):
+        return frozenset(_copy(item, opaque) for item in value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return type(value), *[_copy(getattr(value, each.name), opaque) for each in fields(value)]
+    if isinstance(value, Hashable) and type(value).__eq__ is not object.__eq__:
+        return value
+    return object, opaque(value)
+
+
+_LONGEST_DIVE = 1000
+
+
+def survey(graph: Graph) -> None:
+    """Expand states until the graph is full or whole. The orders take turns.
+
+    Breadth finds states that share a key. The others find goals, to hold the heuristic against.
+    """
+    orders = [_by(graph, lambda visit: 0.0), _dives(graph)]
+    if graph.heuristic is not None:
+        orders.append(_by(graph, lambda visit: visit.estimate))
+        orders.append(_by(graph, lambda visit: visit.score + visit.estimate))
+    for order in cycle(orders):
+        visit = next(order, None)
+        if visit is None or graph.expand(visit) is None:
+            return
+
+
+def _by(graph: Graph, priority: Callable[[Visit], float]) -> Iterator[Visit]:
+    """Open states: the highest priority first, and of equals the oldest."""
+    heap: list[tuple[float, int]] = []
+    seen = 0
+    while heap or seen < len(graph.visits):
+        for index in range(seen, len(graph.visits)):
+            heappush(heap, (-priority(graph.visits[index]), index))
+        seen = len(graph.visits)
+        visit = graph.visits[heappop(heap)[1]]
+        if visit.is_open():
+            yield visit
+
+
+def _dives(graph: Graph) -> Iterator[Visit]:
+    """Open states along random paths, each from a random one."""
+    random = Random(0)
+    for visit in _by(graph, lambda visit: random.random()):
+        for _ in range(_LONGEST_DIVE):
+            yield visit
+            onward = [edge.to for edge in visit.edges or () if edge.to.is_open()]
+            if not onward:
+                break
+            visit = random.choice(onward)

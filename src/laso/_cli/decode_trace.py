@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from laso._errors import InputError
 from laso._files import display_name, read_lines
-from laso._search.tracing.page import MOST_TRACES, check_destination, save_traces
+from laso._search.tracing.draw import MOST_TRACES, check_destination, save_traces
 from laso._search.tracing.trace import Trace
 
 if TYPE_CHECKING:

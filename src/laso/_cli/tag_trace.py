@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import laso
-from laso._search.tracing.page import MOST_TRACES, check_destination, save_traces
+from laso._search.tracing.draw import MOST_TRACES, check_destination, save_traces
 from laso._search.tracing.trace import Trace
 from laso.corpus.sentence import Sentence
 

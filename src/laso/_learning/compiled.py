@@ -1,27 +1,149 @@
-"""`laso.Learner` on compiled problems: the Python that joins them to the compiled LaSO loop."""
+"""`laso.Learner` on compiled problems: their scorer, and what joins them to the LaSO loop."""
 
+from functools import cache, partial
+from math import inf, isfinite
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba import types
+from numba.extending import overload
 from numpy.typing import NDArray
 
-from laso._learning.compiled_space import ExampleProblemSpace, ScoredProblemSpace
-from laso._learning.delta import Delta
-from laso._learning.hashed import HashedExampleSpace, HashedSpace
+from laso._compiler.problem import WHOLE, ProblemType, pair_type
+from laso._compiler.values import Cells, CellsType, release
 from laso._learning.laso import Trainer
+from laso._learning.scorers import HashedExampleSpace, HashedSpace
 from laso._learning.space import LearnableSpace
 from laso._learning.students import HashedStudent, Plan
+from laso._learning.weights import Delta, Weights
 from laso._native.compiled import Compiled
 from laso._native.indirect import call, call_for_number
+from laso._native.lanes import prefetch
 from laso._native.storage import Struct
-from laso._protocol.problem_type import ProblemType
-from laso._search.compiled import Link, solve
-from laso._search.compiled_engine import METHODS, NODE, SPACE, RemoteSpace, Room
-from laso._search.compiled_space import NoNodes, NoRoom
+from laso._search.compiled import (
+    METHODS,
+    NODE,
+    SPACE,
+    Link,
+    NoNodes,
+    NoRoom,
+    ProblemSpace,
+    RemoteSpace,
+    Room,
+    solve,
+)
 from laso._search.nodes import Node
 from laso._search.result import Hypothesis, Result
 from laso._search.strategies import DepthFirst
+
+
+@cache
+def _pairs(kind: ProblemType) -> CellsType:
+    return CellsType(f"pairs({kind})", partial(pair_type, kind))
+
+
+class ScoredProblemSpace(ProblemSpace):
+    """Adds learned scores to the problem's own."""
+
+    def __init__(self, kind: ProblemType, weights: Weights, *, informed: bool) -> None:
+        super().__init__(kind, informed=informed)
+        self.weights = weights
+        self.shared = Cells(_pairs(kind))  # the features of the state whose moves are being scored
+        self.n_shared = 0
+
+    def unload(self) -> None:
+        release(self.shared)
+        self._release()
+
+    def _prepare(self, state: Any) -> None:
+        count, mask = 0, self.weights.size - 1
+        for item in self.problem.state_features(state):
+            self.shared[count] = pair = _pair(item)
+            prefetch(self.weights.values, pair[0] & mask)  # type: ignore[arg-type]
+            count += 1
+        self.n_shared = count
+
+    def _step_gain(self, state: Any, action: Any, score: float, good: bool) -> float:
+        return self._scored(state, action, score)
+
+    def _scored(self, state: Any, action: Any, score: float) -> float:
+        values, mask, learned = self.weights.values, self.weights.size - 1, 0.0
+        offset = _offset(action)
+        for index in range(self.n_shared):
+            feature, value = self.shared[index]
+            learned += values[(feature + offset) & mask] * value
+        for item in self.problem.features(state, action):
+            feature, value = _pair(item)
+            learned += values[feature & mask] * value
+        return score + self.weights.scale * learned
+
+
+class ExampleProblemSpace(ScoredProblemSpace):
+    """With `gold_only` it has only its y-good moves, unscored, as `adapter.GoldPaths` does."""
+
+    def __init__(
+        self, kind: ProblemType, weights: Weights, *, informed: bool, gold_only: bool
+    ) -> None:
+        super().__init__(kind, weights, informed=informed)
+        self.gold_only = gold_only
+
+    def features(self, parent: Node, node: Node, delta: Delta, times: float) -> None:
+        self.busy = parent.handle
+        state, action = self.states[parent.handle], self.steps[node.handle][0]
+        mask, offset = self.weights.size - 1, _offset(action)
+        self._prepare(state)
+        for index in range(self.n_shared):
+            feature, value = self.shared[index]
+            self._add(delta, (feature + offset) & mask, times * value)
+        for item in self.problem.features(state, action):
+            feature, value = _pair(item)
+            self._add(delta, feature & mask, times * value)
+
+    def gain(self, parent: Node, node: Node) -> float:
+        self.busy = parent.handle
+        state = self.states[parent.handle]
+        action, _, score = self.steps[node.handle]
+        self._prepare(state)
+        return self._scored(state, action, score)
+
+    def _add(self, delta: Delta, place: int, amount: float) -> None:
+        if delta.size == len(delta.entries):
+            raise NoRoom
+        delta.add(place, amount)
+
+    def _is_good(self, state: Any) -> bool:
+        return bool(self.problem.is_good(state))
+
+    def _step_gain(self, state: Any, action: Any, score: float, good: bool) -> float:
+        if self.gold_only:
+            return score if good else -inf
+        return self._scored(state, action, score)
+
+
+def _pair(item: Any) -> tuple[int, float]:
+    """A feature and its value."""
+    raise NotImplementedError  # this and `_offset` are chosen by type, below
+
+
+def _offset(action: Any) -> int:
+    """How far the weight of a state's feature moves when it is paired with the action."""
+    raise NotImplementedError
+
+
+def _checked_pair(item):  # type: ignore[no-untyped-def]
+    if not isfinite(float(item[1])):
+        raise ValueError("a feature's value is not finite")
+    return item[0], float(item[1])
+
+
+overload(_pair)(
+    lambda item: _checked_pair if isinstance(item, types.BaseTuple) else lambda item: (item, 1.0)
+)
+overload(_offset)(
+    lambda action: (lambda action: action + 0) if isinstance(action, WHOLE) else lambda action: 0
+)
+
 
 FEATURES, GAIN = len(METHODS) + 1, len(METHODS) + 2  # more places in `RemoteSpace.addresses`
 

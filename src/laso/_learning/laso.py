@@ -2,11 +2,10 @@
 
 from math import inf
 
-from laso._learning.delta import Delta
-from laso._learning.paths import Handles, Paths
 from laso._learning.rules import Updater
-from laso._learning.siblings import Siblings
+from laso._learning.siblings import Handles, Paths, Siblings
 from laso._learning.space import LearnableSpace
+from laso._learning.weights import Delta
 from laso._native.storage import Struct
 from laso._search.loop import Search
 from laso._search.nodes import DROPPED, FINISHED, NONE, QUEUED, Node

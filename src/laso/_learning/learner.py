@@ -1,23 +1,26 @@
 """`laso.Learner`: LaSO on users' problems, plain or compiled."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import asdict
+from numbers import Integral
+from typing import Any, NamedTuple, Self
 
+import numpy as np
+
+from laso import _modelfile
 from laso._checks import one_of, whole_number
+from laso._compiler.marks import is_decorated
 from laso._files import PathLike
-from laso._learning import saving
-from laso._learning.adapter import Example
 from laso._learning.epochs import Epoch, run_epochs
-from laso._learning.hashed import MAX_HASH_BITS
 from laso._learning.laso import WHEN
 from laso._learning.rules import ALMA, Perceptron, as_rule
+from laso._learning.scorers import MAX_HASH_BITS, Example, fixed
 from laso._learning.students import HashedStudent, Learned, Plan, Student, solve_with, warn_of
-from laso._protocol.marks import is_decorated
 from laso._search.adapter import Problem
 from laso._search.api import MAX_NODES, compiles
 from laso._search.custom import Enqueue
 from laso._search.result import Hypothesis, Result
-from laso._search.strategies import Strategy, as_strategy
+from laso._search.strategies import BUILT_IN, Strategy, as_strategy
 
 
 class Learner:
@@ -100,13 +103,13 @@ class Learner:
         """Feature names must be strings, numbers, None or tuples of these."""
         options = {"when": self._when, "epochs": self._epochs, "patience": self._patience}
         options |= {"seed": self._seed, "max_nodes": self._max_nodes, "hash_bits": self._hash_bits}
-        saved = saving.Saved(self._strategy, self._rule, options, self._fitted(), self.history_)
-        saving.write(path, saved)
+        saved = Saved(self._strategy, self._rule, options, self._fitted(), self.history_)
+        write(path, saved)
 
     @classmethod
     def load(cls, path: PathLike, strategy: Strategy | Enqueue | None = None) -> Self:
         """An enqueue function of your own is code, and is not saved: pass it again."""
-        saved = saving.read(path)
+        saved = read(path)
         chosen = saved.strategy if strategy is None else strategy
         if chosen is None:
             raise ValueError(f"{path} was trained with an enqueue function: pass it as strategy")
@@ -129,3 +132,76 @@ class Learner:
             raise ValueError("this Learner has no weights yet: call fit first")
         weights: Learned = self.weights_
         return weights
+
+
+_KIND, _VERSION = "learner", 1
+_CLASSES = {kind.__name__: kind for kind in (*BUILT_IN, Perceptron, ALMA)}
+
+
+class Saved(NamedTuple):
+    strategy: Strategy | None  # None for a user's own
+    rule: Perceptron | ALMA
+    options: dict[str, Any]
+    weights: Learned
+    history: list[Epoch]
+
+
+def write(path: PathLike, saved: Saved) -> None:
+    header: dict[str, Any] = {
+        "strategy": _describe(saved.strategy) if type(saved.strategy) in BUILT_IN else None,
+        "rule": _describe(saved.rule),
+        "options": saved.options,
+        "history": [asdict(epoch) for epoch in saved.history],
+    }
+    arrays: _modelfile.Arrays
+    if isinstance(saved.weights, np.ndarray):
+        header["bits"] = fixed(saved.weights).size.bit_length() - 1
+        places = np.flatnonzero(saved.weights).astype(np.uint32)
+        arrays = {"places": places, "weights": saved.weights[places]}
+    else:
+        header["names"] = [_to_json(name) for name in saved.weights]
+        arrays = {"weights": np.array(list(saved.weights.values()), np.float64)}
+    _modelfile.write(path, _KIND, _VERSION, header, arrays)
+
+
+def read(path: PathLike) -> Saved:
+    with _modelfile.read(path, _KIND, _VERSION) as (header, arrays):
+        return Saved(
+            header["strategy"] and _build(header["strategy"]),
+            _build(header["rule"]),
+            header["options"],
+            _weights(header, arrays),
+            [Epoch(**epoch) for epoch in header["history"]],
+        )
+
+
+def _weights(header: dict[str, Any], arrays: _modelfile.Arrays) -> Learned:
+    if "names" in header:
+        names = map(_from_json, header["names"])
+        return dict(zip(names, arrays["weights"].tolist(), strict=True))
+    bits = whole_number("bits", header["bits"], least=0, most=MAX_HASH_BITS)
+    weights = np.zeros(1 << bits, np.float32)
+    weights[arrays["places"]] = arrays["weights"]
+    return weights
+
+
+def _describe(value: Any) -> dict[str, Any]:
+    return {"name": type(value).__name__, "fields": asdict(value)}
+
+
+def _build(description: dict[str, Any]) -> Any:
+    return _CLASSES[description["name"]](**description["fields"])
+
+
+def _to_json(name: object) -> object:
+    if name is None or isinstance(name, str | bool | float):
+        return name
+    if isinstance(name, Integral):
+        return int(name)
+    if isinstance(name, tuple):
+        return [_to_json(part) for part in name]
+    raise TypeError(f"cannot save the feature name {name!r}: use strings, numbers and tuples")
+
+
+def _from_json(name: Any) -> Hashable:
+    return tuple(map(_from_json, name)) if isinstance(name, list) else name

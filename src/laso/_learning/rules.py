@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from math import inf, sqrt
 from numbers import Real
 
-from laso._learning.delta import Delta
-from laso._learning.weights import Weights
+from laso._learning.weights import Delta, Weights
 from laso._native.storage import Struct
 
 _RECENT_UPDATES = 200

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 
-from laso._learning.delta import Delta
+from laso._learning.weights import Delta
 from laso._search.nodes import Node
 from laso._search.space import Space
 

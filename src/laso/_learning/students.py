@@ -8,15 +8,21 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from laso._learning.adapter import ExampleSpace, GoldPaths, ScoredSpace, scorer
-from laso._learning.delta import Delta
-from laso._learning.hashed import HashedExampleSpace, HashedSpace, fixed
+from laso._compiler.marks import is_decorated, unwrapped
 from laso._learning.laso import Trainer
 from laso._learning.rules import ALMA, Perceptron, Updater
+from laso._learning.scorers import (
+    ExampleSpace,
+    GoldPaths,
+    HashedExampleSpace,
+    HashedSpace,
+    ScoredSpace,
+    fixed,
+    scorer,
+)
 from laso._learning.space import LearnableSpace
-from laso._learning.weights import Weights
+from laso._learning.weights import Delta, Weights
 from laso._native.storage import table
-from laso._protocol.marks import is_decorated, unwrapped
 from laso._search.adapter import require_methods
 from laso._search.api import compiles, interpreted, search, solve
 from laso._search.loop import Search

@@ -5,8 +5,8 @@ from math import inf
 from numbers import Integral
 from typing import Any, NamedTuple, Protocol
 
-from laso._protocol.hashing import feature
-from laso._protocol.marks import is_decorated, unwrapped
+from laso._compiler.hashing import feature
+from laso._compiler.marks import is_decorated, unwrapped
 from laso._search.nodes import QUEUED, Moves, Node
 from laso._search.space import Space
 

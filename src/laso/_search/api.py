@@ -1,15 +1,15 @@
 """`laso.search`: the engine, interpreted, over a plain Python problem."""
 
 from laso._checks import whole_number
-from laso._protocol.marks import runs_compiled
+from laso._compiler.marks import runs_compiled
 from laso._search.adapter import Problem, PythonSpace
 from laso._search.custom import Enqueue
 from laso._search.loop import Search
 from laso._search.nodes import NONE, Node
-from laso._search.result import Hypothesis, Result, StopReason
+from laso._search.result import Hypothesis, Result, is_proven, stop_reason
 from laso._search.space import Space
 from laso._search.strategies import BUILT_IN, Strategy, as_strategy
-from laso._search.tracing.watcher import ProblemWatcher
+from laso._search.tracing.record import ProblemWatcher
 from laso._search.tree import Tree
 
 MAX_NODES = 1_000_000
@@ -60,19 +60,6 @@ def solve(
     hypotheses = tuple(_hypothesis(run.tree, goal) for goal in goals)
     record = watcher.trace(type(space.problem).__name__) if watcher else None
     return Result(hypotheses, is_proven(run), stop_reason(run), run.expanded, record)
-
-
-def stop_reason(run: Search) -> StopReason:
-    if run.tree.spent:
-        return "budget"
-    enough = run.queue.finished.count() == run.queue.finished.limit
-    return "found" if enough or run.queue.front() != NONE else "exhausted"
-
-
-def is_proven(run: Search) -> bool:
-    if run.tree.spent or run.tree.lossy or run.queue.finished.count() == 0:
-        return False
-    return run.queue.front() == NONE or run.queue.proves()
 
 
 def _hypothesis(tree: Tree, goal: Node) -> Hypothesis:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
+from laso._search.loop import Search
+from laso._search.nodes import NONE
 from laso._search.tracing.trace import Trace
 
 StopReason: TypeAlias = Literal["found", "exhausted", "budget"]
@@ -40,3 +42,16 @@ class Result(Generic[H_co]):
     def best(self) -> H_co | None:
         """The best hypothesis, or None if no goal was found."""
         return self.hypotheses[0] if self.hypotheses else None
+
+
+def stop_reason(run: Search) -> StopReason:
+    if run.tree.spent:
+        return "budget"
+    enough = run.queue.finished.count() == run.queue.finished.limit
+    return "found" if enough or run.queue.front() != NONE else "exhausted"
+
+
+def is_proven(run: Search) -> bool:
+    if run.tree.spent or run.tree.lossy or run.queue.finished.count() == 0:
+        return False
+    return run.queue.front() == NONE or run.queue.proves()

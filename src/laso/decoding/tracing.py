@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from laso._errors import InputError, InputTypeError
 from laso._search.result import Result
-from laso._search.tracing.recorder import Entry, Recorder
+from laso._search.tracing.record import Entry, Recorder
 from laso.decoding.output import Output, Tokens, Vocabulary, token_ids
 from laso.decoding.problem import DecodingProblem, Prefix
 from laso.decoding.scores import Row

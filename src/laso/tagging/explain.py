@@ -14,9 +14,8 @@ from laso._checks import whole_number
 from laso._errors import InputError
 from laso._search.loop import Search
 from laso._search.nodes import NONE, Move
-from laso._search.tracing.recorder import Entry
+from laso._search.tracing.record import Entry, Watcher
 from laso._search.tracing.trace import Trace
-from laso._search.tracing.watcher import Watcher
 from laso.tagging.answers import Explanation
 from laso.tagging.examples import Examples
 from laso.tagging.features.dicts import keys_of, names_in, read_features

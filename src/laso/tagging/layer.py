@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from laso._learning.delta import Delta
+from laso._learning.weights import Delta
 from laso._native.lanes import LANES, aligned_zeros, load, store
 from laso._native.storage import Record, Struct, array_of
 from laso.tagging.features.hashing import MASK, mix

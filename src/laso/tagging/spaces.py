@@ -5,8 +5,8 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from laso._learning.delta import Delta
 from laso._learning.space import LearnableSpace
+from laso._learning.weights import Delta
 from laso._native.storage import Record, Struct, table
 from laso._search.nodes import Moves, Node
 from laso.tagging.features.hashing import BITS

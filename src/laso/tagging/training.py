@@ -6,10 +6,9 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from laso._learning.delta import Delta
 from laso._learning.laso import Trainer
 from laso._learning.rules import ALMA, Perceptron, Updater
-from laso._learning.weights import Weights
+from laso._learning.weights import Delta, Weights
 from laso._native.compiled import Compiled
 from laso._native.lanes import LANES, Floats, aligned_zeros
 from laso._native.storage import Struct

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from laso._errors import InputError, InputTypeError
-from laso._learning.delta import Delta
+from laso._learning.weights import Delta
 from laso._native.lanes import LANES, Floats, add, load, store, times
 from laso._native.storage import Struct
 from laso.corpus.sentence import MAX_SENTENCE

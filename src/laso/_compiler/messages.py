@@ -5,7 +5,7 @@ import linecache
 import re
 from types import FunctionType
 
-from laso._protocol.marks import CompileError
+from laso._compiler.marks import CompileError
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _PREAMBLE = re.compile(r"Failed in \w+ mode pipeline.*\n")

@@ -1,16 +1,109 @@
-"""Draws traces as SVG, with no script and nothing to fetch."""
+"""Draws traces as SVG or HTML, with no script and nothing to fetch.
 
+A picture has a column for each step, wrapped like text into bands.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from html import escape
 from importlib.resources import files
+from math import ceil
+from pathlib import Path
 from textwrap import wrap
 from typing import NamedTuple, get_args
 
 from rich.cells import cell_len, set_cell_size
 
-from laso._search.tracing import layout, wording
-from laso._search.tracing.layout import BAND_WIDTH, GUTTER, PADDING, ROW, Column, Layout
-from laso._search.tracing.trace import Fate, Trace, TraceNode
+from laso._files import PathLike, check_writable, write_atomically
+from laso._search.tracing.trace import Fate, Trace, TraceNode, number, tooltip, visible
+
+MOST_STEPS = 200
+MOST_KEPT = 16  # in a column, besides the best path and the gold path
+MOST_DROPPED = 3
+LONGEST_LABEL = 18
+
+# In pixels. Text is monospaced, so that its width is known without a browser.
+BAND_WIDTH = 888
+GUTTER = 36
+ROW = 25
+PADDING = 7
+LETTER, SMALL_LETTER = 7.3, 6.1
+
+
+@dataclass(frozen=True)
+class Column:
+    step: int
+    heading: str
+    nodes: list[TraceNode]  # the best-ranked first
+    hidden: int
+    left: int  # as if all columns stood in one band
+    width: int
+
+    @property
+    def right(self) -> int:
+        return self.left + self.width
+
+
+class Layout:
+    def __init__(self, trace: Trace) -> None:
+        self.best = {node.number for node in trace.best}
+        self.gold = {node.number for node in trace.gold}
+        self.rows: dict[int, int] = {}  # of the nodes that are shown
+        self.columns: list[Column] = []
+        steps = defaultdict(list)
+        for node in trace.nodes:
+            steps[node.step].append(node)
+        for step, heading in enumerate(trace.headings[: MOST_STEPS + 1]):
+            self._add_column(step, visible(heading, LONGEST_LABEL), steps[step])
+        self._spread()
+
+    def bands(self) -> list[list[Column]]:
+        bands = [[self.columns[0]]]
+        for column in self.columns[1:]:
+            if column.right - bands[-1][0].left + GUTTER > BAND_WIDTH:
+                bands.append([])
+            bands[-1].append(column)
+        return bands
+
+    def _add_column(self, step: int, heading: str, nodes: list[TraceNode]) -> None:
+        shown = self._chosen(nodes)
+        self.rows |= {node.number: row for row, node in enumerate(shown)}
+        widths = [cell_len(label(n)) * LETTER + len(rank(n)) * SMALL_LETTER for n in shown]
+        width = max(max(widths, default=0) + 3 * PADDING, cell_len(heading) * LETTER, 54)
+        left = self.columns[-1].right + GUTTER if self.columns else 0
+        self.columns.append(
+            Column(step, heading, shown, len(nodes) - len(shown), left, ceil(width))
+        )
+
+    def _spread(self) -> None:
+        """A short search has room for wider gutters, in which edges are easier to follow."""
+        spare = BAND_WIDTH - GUTTER - self.columns[-1].right
+        extra = min(max(spare // max(len(self.columns) - 1, 1), 0), GUTTER)
+        self.columns = [replace(each, left=each.left + extra * each.step) for each in self.columns]
+
+    def _chosen(self, nodes: list[TraceNode]) -> list[TraceNode]:
+        marked: list[TraceNode] = []
+        kept: list[TraceNode] = []
+        dropped: list[TraceNode] = []
+        for node in sorted(nodes, key=lambda node: (node.fate == "waiting", -node.rank)):
+            if node.number in self.best or node.number in self.gold or node.parent is None:
+                marked.append(node)
+            elif node.parent in self.rows:
+                (dropped if node.fate in ("merged", "pruned") else kept).append(node)
+        shown = marked + kept[:MOST_KEPT] + dropped[:MOST_DROPPED]
+        return sorted(shown, key=lambda node: (-node.rank, node.number))
+
+
+def label(node: TraceNode) -> str:
+    """A leading space, which tells a word from a word's tail, is drawn as a dot."""
+    text = visible(node.label, LONGEST_LABEL)
+    return "·" + text[1:] if text.startswith(" ") else text
+
+
+def rank(node: TraceNode) -> str:
+    return "" if node.parent is None else number(node.rank)
+
 
 WIDTH = BAND_WIDTH + 2 * GUTTER
 _BOX = 19  # a node's height
@@ -60,7 +153,7 @@ class _Card:
         self._parts.append(_text(kind, GUTTER, self.height, text))
 
     def _header(self) -> None:
-        title = wording.visible(self._trace.title, _TITLE_CELLS)
+        title = visible(self._trace.title, _TITLE_CELLS)
         if cell_len(title) > _TITLE_CELLS:
             title = set_cell_size(title, _TITLE_CELLS - 1) + "…"
         if title:
@@ -128,10 +221,10 @@ class _Card:
         marks["lost"] = node is self._lost
         kinds = " ".join([node.fate, *(kind for kind in marks if marks[kind])])
         return (
-            f'<g class="node {kinds}"><title>{escape(wording.tooltip(self._trace, node))}</title>'
+            f'<g class="node {kinds}"><title>{escape(tooltip(self._trace, node))}</title>'
             f'<rect x="{column.left}" y="{top}" width="{column.width}" height="{_BOX}" rx="5"/>'
-            + _text("label", column.left + PADDING, top + 14, layout.label(node))
-            + _text("small end", column.right - PADDING + 1, top + 13, layout.rank(node))
+            + _text("label", column.left + PADDING, top + 14, label(node))
+            + _text("small end", column.right - PADDING + 1, top + 13, rank(node))
             + "</g>"
         )
 
@@ -173,3 +266,45 @@ def _bend(x0: float, y0: float, x1: float, y1: float) -> str:
 
 def _text(kind: str, x: int, y: int, text: str) -> str:
     return f'<text class="{kind}" x="{x}" y="{y}">{escape(text)}</text>' if text else ""
+
+
+MOST_TRACES = 50  # a command traces only so many of its inputs
+
+_PAGE = f"""<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width={WIDTH + 32}">
+<meta name="color-scheme" content="light dark">
+<title>Search trace</title>
+<body style="margin: 16px auto; max-width: {WIDTH}px">
+{{}}</body>
+</html>
+"""
+
+
+def save_traces(traces: Sequence[Trace], path: PathLike) -> None:
+    """Draw the traces one below another, as HTML or SVG according to the file's suffix."""
+    is_svg = _suffix(path) == ".svg"
+    picture = draw(traces)
+    with write_atomically(path) as file:
+        file.write((picture if is_svg else _PAGE.format(picture)).encode())
+
+
+def check_destination(path: PathLike) -> None:
+    """Fail before the search if `save_traces` would fail after it."""
+    _suffix(path)
+    check_writable(path)
+
+
+def for_notebook(trace: Trace) -> str:
+    # Without these classes a notebook would typeset whatever lies between two dollar signs.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x: auto">{draw([trace])}</div>'
+    )
+
+
+def _suffix(path: PathLike) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".html", ".htm", ".svg"):
+        raise ValueError(f"a trace is saved as .html or .svg, not as {path}")
+    return suffix

@@ -4,19 +4,93 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import numba
-from numba.core import errors, ir, types
+from numba import types
+from numba.core import cgutils, errors, ir, types
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.dispatcher import Dispatcher
+from numba.core.errors import TypingError
 from numba.core.ir_utils import build_definitions, get_definition, guard
 from numba.core.postproc import PostProcessor
+from numba.core.typing.templates import AttributeTemplate, bound_function
 from numba.core.untyped_passes import InlineClosureLikes
+from numba.cpython.listobj import ListInstance
+from numba.extending import infer_getattr, lower_builtin
 
+from laso._compiler import compiled_hashing, values  # noqa: F401  (registers `feature`)
+from laso._compiler.messages import failure
+from laso._compiler.values import describe, widen
 from laso._native.fingerprint import Fingerprint, fixed_signatures, is_from_library
-from laso._protocol import compiled_hashing, values  # noqa: F401  (registers `feature`)
-from laso._protocol.generators import collect_yields
-from laso._protocol.messages import failure
-from laso._protocol.rewriting import Writer, is_operation
+
+
+class Writer:
+    """Appends statements to a block. Errors in them will point at `place`."""
+
+    def __init__(self, block: Any, place: Any) -> None:
+        self.block, self.place = block, place
+
+    def assign(self, value: Any) -> Any:
+        variable = self.block.scope.redefine("$laso", self.place)
+        self.block.body.append(ir.Assign(value, variable, self.place))
+        return variable
+
+    def call(self, function: Any, *arguments: Any) -> Any:
+        callee = self.assign(ir.Global(function.__name__, function, self.place))
+        return ir.Expr.call(callee, arguments, (), self.place)
+
+
+def is_operation(value: Any, operation: str) -> bool:
+    return isinstance(value, ir.Expr) and value.op == operation
+
+
+_FIRST_BYTES = 640  # small enough for malloc's fastest path
+
+
+def collect_yields(function: Any) -> None:
+    """Rewrite the function's IR in place."""
+    first = function.blocks[min(function.blocks)]
+    items = first.scope.redefine("$yielded", first.loc)
+    for block in function.blocks.values():
+        statements, block.body = block.body, []
+        for statement in statements:
+            value, writer = getattr(statement, "value", None), Writer(block, statement.loc)
+            if isinstance(value, ir.Yield):
+                item = writer.assign(writer.call(widen, value.value))
+                append = writer.assign(ir.Expr.getattr(items, "laso_append", writer.place))
+                statement.value = ir.Expr.call(append, (item,), (), writer.place)
+            elif is_operation(value, "cast"):  # of what is about to be returned
+                statement.value.value = items
+            block.body.append(statement)
+    first.prepend(ir.Assign(ir.Expr.build_list([], first.loc), items, first.loc))
+    function.is_generator = False
+
+
+@infer_getattr
+class _Appending(AttributeTemplate):  # type: ignore[misc]
+    """`append`, but with room from the start. Numba's would move a short list several times."""
+
+    key = types.List
+
+    @bound_function("list.laso_append")  # type: ignore[untyped-decorator]
+    def resolve_laso_append(self, items: Any, args: Any, _named: Any) -> Any:
+        item = self.context.unify_pairs(items.dtype, args[0])
+        if item is None:
+            kinds = f"{describe(items.dtype)} and {describe(args[0])}"
+            raise TypingError(f"it yields both {kinds}, but must keep to one type")
+        return types.none(item).replace(recvr=items.copy(dtype=item))
+
+
+def _append(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    items = ListInstance(context, builder, signature.args[0], args[0])
+    size, room = items.size, 1 + _FIRST_BYTES // max(items._itemsize, 1)
+    with cgutils.if_unlikely(builder, builder.icmp_signed("==", size, items._payload.allocated)):
+        items.resize(builder.add(builder.add(size, size), size.type(room)))
+    items.size = builder.add(size, size.type(1))
+    items.inititem(size, args[1], incref=True)
+    return context.get_dummy_value()
+
+
+lower_builtin("list.laso_append", types.List, types.Any)(_append)
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)

@@ -9,7 +9,7 @@ from numba.core.errors import TypingError
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
 
-from laso._protocol.hashing import MULTIPLIER, SEED, SHIFT, TEXT_SEED, feature, text_number
+from laso._compiler.hashing import MULTIPLIER, SEED, SHIFT, TEXT_SEED, feature, text_number
 
 _WORD = ir.IntType(64)
 NUMBERS = (types.Boolean, types.Integer, types.Float)
