@@ -194,12 +194,12 @@ _SIMPLE = {bool: types.boolean, float: types.float64, str: types.unicode_type, N
 _MANY_VERSIONS = 6
 
 
-class Reading(NamedTuple):
+class TypedProblem(NamedTuple):
     type: ProblemType
     values: tuple[Any, ...]  # of the attributes that compiled code stores
 
 
-def read(problem: object) -> Reading:
+def read(problem: object) -> TypedProblem:
     problem_class: type = type(problem)
     code = _code_of(problem_class)
     names, kinds, values = list(code.names), {}, []
@@ -215,7 +215,7 @@ def read(problem: object) -> Reading:
             value, kinds[name] = _stored(value)
             if not isinstance(kinds[name], Unreadable):
                 values.append(value)
-    return Reading(_problem_type(code, tuple(kinds.items())), tuple(values))
+    return TypedProblem(_problem_type(code, tuple(kinds.items())), tuple(values))
 
 
 class _Code:

@@ -15,7 +15,7 @@ from laso._compiler.values import Cells, CellsType, release
 from laso._learning.laso import Trainer
 from laso._learning.scorers import HashedExampleSpace, HashedSpace
 from laso._learning.space import LearnableSpace
-from laso._learning.students import HashedStudent, Plan
+from laso._learning.trainees import HashedTrainee, LearnOptions
 from laso._learning.weights import Delta, Weights
 from laso._native.compiled import Compiled
 from laso._native.indirect import call, call_for_number
@@ -25,12 +25,12 @@ from laso._search.compiled import (
     METHODS,
     NODE,
     SPACE,
-    Link,
+    Capacity,
+    CompiledProblem,
     NoNodes,
     NoRoom,
     ProblemSpace,
     RemoteSpace,
-    Room,
     solve,
 )
 from laso._search.nodes import Node
@@ -157,7 +157,7 @@ class RemoteExampleSpace(RemoteSpace, LearnableSpace):
         return gain
 
 
-class ScoredLink(Link):
+class ScoredProblem(CompiledProblem):
     twin: HashedSpace
 
     def _identity(self) -> tuple[Any, ...]:
@@ -167,7 +167,7 @@ class ScoredLink(Link):
         return ScoredProblemSpace(kind, self.twin.weights, informed=self.twin.informed)
 
 
-class _ExampleLink(ScoredLink):
+class _CompiledExample(ScoredProblem):
     methods = METHODS | {
         "features": (NODE, NODE, Compiled(Delta(1)).type, numba.float64),
         "gain": (NODE, NODE),
@@ -181,7 +181,7 @@ class _ExampleLink(ScoredLink):
         )
 
 
-class _GoldLink(_ExampleLink):
+class _CompiledGoldPaths(_CompiledExample):
     gold_only = True
 
 
@@ -198,10 +198,10 @@ class _Engine(NamedTuple):
     lesson: Compiled
 
 
-class CompiledStudent(HashedStudent):
-    def __init__(self, plan: Plan, problems: list[Any], dev: list[Any] | None) -> None:
-        super().__init__(plan, problems, dev)
-        self._room = Room(plan.max_nodes)
+class CompiledTrainee(HashedTrainee):
+    def __init__(self, options: LearnOptions, problems: list[Any], dev: list[Any] | None) -> None:
+        super().__init__(options, problems, dev)
+        self._capacity = Capacity(options.max_nodes)
         self._start_engines()
 
     def learn(self, order: NDArray[np.int64], epoch: int) -> int:
@@ -212,7 +212,7 @@ class CompiledStudent(HashedStudent):
             try:
                 mistakes = super().learn(order, epoch)
             except NoRoom as lack:
-                self._room = self._room.larger(lack)
+                self._capacity = self._capacity.larger(lack)
                 for array, contents in zip(arrays, before, strict=True):
                     array[:] = contents
                 self._start_engines()
@@ -226,22 +226,22 @@ class CompiledStudent(HashedStudent):
 
     def _gold_path(self, problem: Any) -> Result[Hypothesis]:
         twin = HashedExampleSpace(problem, self._weights, use_heuristic=False)
-        return solve(_GoldLink(twin), DepthFirst(), 1, self._plan.max_nodes)
+        return solve(_CompiledGoldPaths(twin), DepthFirst(), 1, self._options.max_nodes)
 
     def _learn_from(self, problem: Any) -> tuple[int, bool]:
         twin = self._space(problem)
         engine = self._engine(twin.keyed, twin.informed)
-        with _ExampleLink(twin, sharing=self._compiled_updater).serving(engine.space):
+        with _CompiledExample(twin, sharing=self._compiled_updater).serving(engine.space):
             mistakes, spent = engine.lesson.call("learn")
-        if spent and self._room.can_grow():
+        if spent and self._capacity.can_grow():
             raise NoNodes
         return mistakes, spent
 
     def _engine(self, keyed: bool, informed: bool) -> _Engine:
         if (keyed, informed) not in self._engines:
             space = RemoteExampleSpace(keyed=keyed, informed=informed, bounded=False)
-            run = self._room.search(space, self._plan.strategy, 1)
-            lesson = _Lesson(self._trainer(run, space, Delta(4 * self._room.moves)))
+            run = self._capacity.search(space, self._options.strategy, 1)
+            lesson = _Lesson(self._trainer(run, space, Delta(4 * self._capacity.moves)))
             compiled = Compiled(lesson, sharing=self._compiled_updater)
             self._engines[keyed, informed] = _Engine(space, compiled)
         return self._engines[keyed, informed]

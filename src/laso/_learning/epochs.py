@@ -20,7 +20,7 @@ class Epoch:
     seconds: float
 
 
-class Student(Protocol):
+class Trainee(Protocol):
     n_examples: int
 
     def learn(self, order: NDArray[np.int64], epoch: int) -> int:
@@ -34,7 +34,7 @@ class Student(Protocol):
 
 
 def run_epochs(
-    student: Student,
+    trainee: Trainee,
     *,
     epochs: int,
     patience: int | None,
@@ -47,13 +47,13 @@ def run_epochs(
     best_score, last_gain = -inf, 0
     for number in range(1, epochs + 1):
         began = perf_counter()
-        mistakes = student.learn(random.permutation(student.n_examples), number)
-        score = student.dev_score()
+        mistakes = trainee.learn(random.permutation(trainee.n_examples), number)
+        score = trainee.dev_score()
         if score is None or score > best_score:
             last_gain = number
         if (number == epochs) if score is None else (score >= best_score):
             best_score = best_score if score is None else score
-            student.keep()
+            trainee.keep()
         history.append(Epoch(number, mistakes, score, perf_counter() - began))
         if on_epoch is not None:
             on_epoch(history[-1])

@@ -15,7 +15,14 @@ from laso._learning.epochs import Epoch, run_epochs
 from laso._learning.laso import WHEN
 from laso._learning.rules import ALMA, Perceptron, as_rule
 from laso._learning.scorers import MAX_HASH_BITS, Example, fixed
-from laso._learning.students import HashedStudent, Learned, Plan, Student, solve_with, warn_of
+from laso._learning.trainees import (
+    HashedTrainee,
+    Learned,
+    LearnOptions,
+    Trainee,
+    solve_with,
+    warn_of,
+)
 from laso._search.adapter import Problem
 from laso._search.api import MAX_NODES, compiles
 from laso._search.custom import Enqueue
@@ -72,17 +79,17 @@ class Learner:
         With `dev`, keeps the epoch that solves most of it, and stops after `patience` epochs with
         no gain.
         """
-        student = self._student(list(problems), None if dev is None else list(dev))
-        student.skip_unreachable()
+        trainee = self._trainee(list(problems), None if dev is None else list(dev))
+        trainee.skip_unreachable()
         self.history_ = run_epochs(
-            student,
+            trainee,
             epochs=self._epochs,
             patience=self._patience,
             seed=self._seed,
             on_epoch=on_epoch,
         )
-        self.weights_ = student.kept
-        warn_of(sorted(student.cut_short), f"needed more than max_nodes={self._max_nodes}", 3)
+        self.weights_ = trainee.kept
+        warn_of(sorted(trainee.cut_short), f"needed more than max_nodes={self._max_nodes}", 3)
         return self
 
     def search(
@@ -117,15 +124,17 @@ class Learner:
         learner.weights_, learner.history_ = saved.weights, saved.history
         return learner
 
-    def _student(self, problems: list[Example], dev: list[Example] | None) -> Student:
+    def _trainee(self, problems: list[Example], dev: list[Example] | None) -> Trainee:
         if not problems or dev == []:
             raise ValueError(f"{'dev' if problems else 'problems'} is empty")
-        plan = Plan(self._strategy, self._rule, self._when, self._max_nodes, self._hash_bits)
+        options = LearnOptions(
+            self._strategy, self._rule, self._when, self._max_nodes, self._hash_bits
+        )
         if all(compiles(problem, self._strategy) for problem in problems):
-            from laso._learning.compiled import CompiledStudent
+            from laso._learning.compiled import CompiledTrainee
 
-            return CompiledStudent(plan, problems, dev)
-        return (HashedStudent if is_decorated(problems[0]) else Student)(plan, problems, dev)
+            return CompiledTrainee(options, problems, dev)
+        return (HashedTrainee if is_decorated(problems[0]) else Trainee)(options, problems, dev)
 
     def _fitted(self) -> Learned:
         if not hasattr(self, "weights_"):

@@ -36,7 +36,7 @@ def search(
     if compiles(problem, strategy) and not trace:
         from laso._search import compiled
 
-        return compiled.solve(compiled.Link(space), strategy, n_best, max_nodes)
+        return compiled.solve(compiled.CompiledProblem(space), strategy, n_best, max_nodes)
     return solve(space, strategy, n_best, max_nodes, trace=trace)
 
 

@@ -182,7 +182,7 @@ class RemoteSpace(Space):
 
 
 @dataclass(frozen=True)
-class Room:
+class Capacity:
     """How large the engine's arrays are. A search that outgrows them begins again."""
 
     budget: int
@@ -215,7 +215,7 @@ class _Served(NamedTuple):
 _spare: dict[tuple[Any, ...], _Served] = {}
 
 
-class Link:
+class CompiledProblem:
     """One problem, compiled. `twin` is the same problem interpreted, with the same options."""
 
     methods = METHODS
@@ -291,35 +291,39 @@ class _Engine(NamedTuple):
 _idle: dict[tuple[Any, ...], _Engine] = {}
 
 
-def solve(link: Link, strategy: Strategy, n_best: int, max_nodes: int) -> Result[Hypothesis]:
+def solve(
+    problem: CompiledProblem, strategy: Strategy, n_best: int, max_nodes: int
+) -> Result[Hypothesis]:
     n_best = whole_number("n_best", n_best)
-    room = Room(whole_number("max_nodes", max_nodes))
+    capacity = Capacity(whole_number("max_nodes", max_nodes))
     while True:
         try:
-            with _engine(link.twin, strategy, n_best, room) as (space, run, compiled):
-                with link.serving(space):
+            with _engine(problem.twin, strategy, n_best, capacity) as (space, run, compiled):
+                with problem.serving(space):
                     compiled.call("run")
                     compiled.copy_back()
-                    if run.tree.spent and room.can_grow():
+                    if run.tree.spent and capacity.can_grow():
                         raise NoNodes
                     goals = run.queue.finished.ranked()[:n_best]
-                    found = tuple(link.hypothesis(run, int(goal)) for goal in goals)
+                    found = tuple(problem.hypothesis(run, int(goal)) for goal in goals)
                 return Result(found, bool(is_proven(run)), stop_reason(run), run.expanded)
         except NoRoom as lack:
-            room = room.larger(lack)
+            capacity = capacity.larger(lack)
 
 
 @contextmanager
-def _engine(twin: PythonSpace, strategy: Strategy, n_best: int, room: Room) -> Iterator[_Engine]:
+def _engine(
+    twin: PythonSpace, strategy: Strategy, n_best: int, capacity: Capacity
+) -> Iterator[_Engine]:
     traits = {"keyed": twin.keyed, "informed": twin.informed, "bounded": twin.bounded}
-    key = strategy, n_best, room, *traits.values()
+    key = strategy, n_best, capacity, *traits.values()
     engine = _idle.pop(key, None)
     if engine is None:
         space = RemoteSpace(**traits)
-        run = room.search(space, strategy, n_best)
+        run = capacity.search(space, strategy, n_best)
         engine = _Engine(space, run, Compiled(run))
     yield engine  # an error may leave the engine in disorder, and skips what follows
     if len(_idle) >= _MOST_IDLE:
         _idle.clear()
-    if room.nodes == Room.nodes:
+    if capacity.nodes == Capacity.nodes:
         _idle[key] = engine

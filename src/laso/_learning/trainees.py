@@ -36,7 +36,7 @@ Learned: TypeAlias = dict[Hashable, float] | NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class Plan:
+class LearnOptions:
     strategy: Strategy
     rule: Perceptron | ALMA
     when: str
@@ -61,16 +61,16 @@ def solve_with(
     twin = HashedSpace(problem, fixed(weights), use_heuristic=informed)
     if trace or not compiles(problem, strategy):
         return solve(twin, strategy, n_best, max_nodes, trace=trace)
-    from laso._learning.compiled import ScoredLink
+    from laso._learning.compiled import ScoredProblem
     from laso._search import compiled
 
-    return compiled.solve(ScoredLink(twin), strategy, n_best, max_nodes)
+    return compiled.solve(ScoredProblem(twin), strategy, n_best, max_nodes)
 
 
-class Student:
+class Trainee:
     """Learns from plain problems, whose features have names."""
 
-    def __init__(self, plan: Plan, problems: list[Any], dev: list[Any] | None) -> None:
+    def __init__(self, options: LearnOptions, problems: list[Any], dev: list[Any] | None) -> None:
         for problem in problems:
             example = unwrapped(problem)
             require_methods(example, "start", "successors", "is_goal", scorer(example), "is_good")
@@ -78,9 +78,9 @@ class Student:
             require_methods(unwrapped(problem), "is_good")
         for problem in (*problems, *(dev or ())):
             _require_kind(problem, decorated=is_decorated(problems[0]))
-        self._plan, self._dev = plan, dev
+        self._options, self._dev = options, dev
         self._weights = self._zero_weights()
-        self._updater = Updater(plan.rule, self._weights)
+        self._updater = Updater(options.rule, self._weights)
         self._indices: dict[Hashable, int] = {}
         self._examples: list[tuple[int, Any]] = list(enumerate(problems))
         self.n_examples = len(problems)
@@ -96,7 +96,7 @@ class Student:
                 skipped.add(index)
                 spent |= result.stop_reason == "budget"
         reason = "gold output cannot be reached"
-        reason += f" within max_nodes={self._plan.max_nodes}" if spent else ""
+        reason += f" within max_nodes={self._options.max_nodes}" if spent else ""
         warn_of(sorted(skipped), f"skipped, as the {reason}", 4)
         if len(skipped) == self.n_examples:
             raise ValueError(f"every problem's {reason}" + ("" if spent else ": check is_good"))
@@ -116,9 +116,9 @@ class Student:
     def dev_score(self) -> float | None:
         if self._dev is None:
             return None
-        weights, plan, solved = self._averaged(), self._plan, 0
+        weights, options, solved = self._averaged(), self._options, 0
         for problem in self._dev:
-            best = solve_with(weights, problem, plan.strategy, 1, plan.max_nodes).best
+            best = solve_with(weights, problem, options.strategy, 1, options.max_nodes).best
             solved += best is not None and bool(problem.is_good(best.state))
         return 100 * solved / len(self._dev)
 
@@ -126,23 +126,25 @@ class Student:
         self.kept = self._averaged()
 
     def _gold_path(self, problem: Any) -> Result[Hypothesis]:
-        return search(GoldPaths(problem), DepthFirst(), max_nodes=self._plan.max_nodes)
+        return search(GoldPaths(problem), DepthFirst(), max_nodes=self._options.max_nodes)
 
     def _learn_from(self, problem: Any) -> tuple[int, bool]:
         """Counts the mistakes, and says whether the nodes ran out."""
         space = self._space(problem)
-        run = interpreted(space, self._plan.strategy, 1, self._plan.max_nodes)
+        run = interpreted(space, self._options.strategy, 1, self._options.max_nodes)
         return self._trainer(run, space, Delta(None)).learn(), run.tree.spent
 
     def _trainer(self, run: Search, space: LearnableSpace, delta: Delta) -> Trainer:
-        width = getattr(self._plan.strategy, "width", MAX_SIBLINGS)
-        return Trainer(run, space, self._updater, delta, when=self._plan.when, max_siblings=width)
+        width = getattr(self._options.strategy, "width", MAX_SIBLINGS)
+        return Trainer(
+            run, space, self._updater, delta, when=self._options.when, max_siblings=width
+        )
 
     def _zero_weights(self) -> Weights:
         return Weights(table(float, None), None)
 
     def _space(self, problem: Any) -> LearnableSpace:
-        informed = self._plan.strategy._uses_heuristic
+        informed = self._options.strategy._uses_heuristic
         return ExampleSpace(problem, self._weights, self._indices, use_heuristic=informed)
 
     def _averaged(self) -> Learned:
@@ -151,17 +153,17 @@ class Student:
         return {name: float(averages[i]) for name, i in self._indices.items() if averages[i]}
 
 
-class HashedStudent(Student):
+class HashedTrainee(Trainee):
     """Learns from compiled problems, interpreted."""
 
     def _zero_weights(self) -> Weights:
-        size = 1 << self._plan.hash_bits
+        size = 1 << self._options.hash_bits
         weights = Weights(np.zeros(size, np.float32), size)
         weights.size = size
         return weights
 
     def _space(self, problem: Any) -> HashedExampleSpace:
-        informed = self._plan.strategy._uses_heuristic
+        informed = self._options.strategy._uses_heuristic
         return HashedExampleSpace(problem, self._weights, use_heuristic=informed)
 
     def _averaged(self) -> Learned:

@@ -11,7 +11,7 @@ import pytest
 from numba.core.runtime import _nrt_python, rtsys
 
 import laso
-from laso._search.compiled import Room
+from laso._search.compiled import Capacity
 
 
 class Order(NamedTuple):
@@ -125,14 +125,14 @@ def test_saved_weights_search_alike(learner, tmp_path):
 
 def test_outgrowing_the_engines_arrays_changes_nothing(learner, monkeypatch):
     @dataclass(frozen=True)
-    class Cramped(Room):
+    class Cramped(Capacity):
         nodes: int = 3
         moves: int = 1
 
     (problem,) = shuffles(1, size=12)
     expected = learner.search(problem)
-    monkeypatch.setattr("laso._search.compiled.Room", Cramped)
-    monkeypatch.setattr("laso._learning.compiled.Room", Cramped)
+    monkeypatch.setattr("laso._search.compiled.Capacity", Cramped)
+    monkeypatch.setattr("laso._learning.compiled.Capacity", Cramped)
     cramped = fit(shuffles(20))
     assert cramped.weights_.tolist() == learner.weights_.tolist()
     found = cramped.search(problem)
