@@ -16,8 +16,8 @@ import numpy as np
 from laso._checking.graph import Edge, Graph, Visit, snapshot
 from laso._checking.report import Finding, listed, shown
 from laso._compiler.marks import interpreted, is_decorated
+from laso._learning.learner import solve_with
 from laso._learning.scorers import hashed_features, named_features, scorer
-from laso._learning.trainees import solve_with
 from laso._search.api import search
 from laso._search.result import Hypothesis, Result
 from laso._search.strategies import Beam

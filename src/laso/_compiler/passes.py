@@ -5,7 +5,7 @@ from typing import Any
 
 import numba
 from numba import types
-from numba.core import cgutils, errors, ir, types
+from numba.core import cgutils, errors, ir
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.dispatcher import Dispatcher

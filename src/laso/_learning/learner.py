@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import asdict
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -14,17 +15,17 @@ from laso._files import PathLike
 from laso._learning.epochs import Epoch, run_epochs
 from laso._learning.laso import WHEN
 from laso._learning.rules import ALMA, Perceptron, as_rule
-from laso._learning.scorers import MAX_HASH_BITS, Example, fixed
+from laso._learning.scorers import MAX_HASH_BITS, Example, HashedSpace, ScoredSpace, fixed
 from laso._learning.trainees import (
     HashedTrainee,
     Learned,
     LearnOptions,
     Trainee,
-    solve_with,
+    require_kind,
     warn_of,
 )
 from laso._search.adapter import Problem
-from laso._search.api import MAX_NODES, compiles
+from laso._search.api import MAX_NODES, compiles, solve
 from laso._search.custom import Enqueue
 from laso._search.result import Hypothesis, Result
 from laso._search.strategies import BUILT_IN, Strategy, as_strategy
@@ -127,8 +128,9 @@ class Learner:
     def _trainee(self, problems: list[Example], dev: list[Example] | None) -> Trainee:
         if not problems or dev == []:
             raise ValueError(f"{'dev' if problems else 'problems'} is empty")
+        predict = partial(solve_with, strategy=self._strategy, n_best=1, max_nodes=self._max_nodes)
         options = LearnOptions(
-            self._strategy, self._rule, self._when, self._max_nodes, self._hash_bits
+            self._strategy, self._rule, self._when, self._max_nodes, self._hash_bits, predict
         )
         if all(compiles(problem, self._strategy) for problem in problems):
             from laso._learning.compiled import CompiledTrainee
@@ -141,6 +143,29 @@ class Learner:
             raise ValueError("this Learner has no weights yet: call fit first")
         weights: Learned = self.weights_
         return weights
+
+
+def solve_with(
+    weights: Learned,
+    problem: Any,
+    strategy: Strategy,
+    n_best: int,
+    max_nodes: int,
+    *,
+    trace: bool = False,
+) -> Result[Hypothesis]:
+    informed = strategy._uses_heuristic
+    require_kind(problem, decorated=isinstance(weights, np.ndarray))
+    if not isinstance(weights, np.ndarray):
+        space = ScoredSpace(problem, lambda name: weights.get(name, 0.0), use_heuristic=informed)
+        return solve(space, strategy, n_best, max_nodes, trace=trace)
+    twin = HashedSpace(problem, fixed(weights), use_heuristic=informed)
+    if trace or not compiles(problem, strategy):
+        return solve(twin, strategy, n_best, max_nodes, trace=trace)
+    from laso._learning.compiled import ScoredProblem
+    from laso._search import compiled
+
+    return compiled.solve(ScoredProblem(twin), strategy, n_best, max_nodes)
 
 
 _KIND, _VERSION = "learner", 1

@@ -1,7 +1,7 @@
-"""What `laso.Learner` hands to the epoch loop, and how it searches with what was learned."""
+"""What `laso.Learner` hands to the epoch loop."""
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -15,16 +15,13 @@ from laso._learning.scorers import (
     ExampleSpace,
     GoldPaths,
     HashedExampleSpace,
-    HashedSpace,
-    ScoredSpace,
-    fixed,
     scorer,
 )
 from laso._learning.space import LearnableSpace
 from laso._learning.weights import Delta, Weights
 from laso._native.storage import table
 from laso._search.adapter import require_methods
-from laso._search.api import compiles, interpreted, search, solve
+from laso._search.api import interpreted, search
 from laso._search.loop import Search
 from laso._search.result import Hypothesis, Result
 from laso._search.strategies import DepthFirst, Strategy
@@ -42,29 +39,7 @@ class LearnOptions:
     when: str
     max_nodes: int
     hash_bits: int
-
-
-def solve_with(
-    weights: Learned,
-    problem: Any,
-    strategy: Strategy,
-    n_best: int,
-    max_nodes: int,
-    *,
-    trace: bool = False,
-) -> Result[Hypothesis]:
-    informed = strategy._uses_heuristic
-    _require_kind(problem, decorated=isinstance(weights, np.ndarray))
-    if not isinstance(weights, np.ndarray):
-        space = ScoredSpace(problem, lambda name: weights.get(name, 0.0), use_heuristic=informed)
-        return solve(space, strategy, n_best, max_nodes, trace=trace)
-    twin = HashedSpace(problem, fixed(weights), use_heuristic=informed)
-    if trace or not compiles(problem, strategy):
-        return solve(twin, strategy, n_best, max_nodes, trace=trace)
-    from laso._learning.compiled import ScoredProblem
-    from laso._search import compiled
-
-    return compiled.solve(ScoredProblem(twin), strategy, n_best, max_nodes)
+    solve: Callable[[Learned, Any], Result[Hypothesis]]  # the search of prediction
 
 
 class Trainee:
@@ -77,7 +52,7 @@ class Trainee:
         for problem in dev or ():
             require_methods(unwrapped(problem), "is_good")
         for problem in (*problems, *(dev or ())):
-            _require_kind(problem, decorated=is_decorated(problems[0]))
+            require_kind(problem, decorated=is_decorated(problems[0]))
         self._options, self._dev = options, dev
         self._weights = self._zero_weights()
         self._updater = Updater(options.rule, self._weights)
@@ -116,9 +91,9 @@ class Trainee:
     def dev_score(self) -> float | None:
         if self._dev is None:
             return None
-        weights, options, solved = self._averaged(), self._options, 0
+        weights, solved = self._averaged(), 0
         for problem in self._dev:
-            best = solve_with(weights, problem, options.strategy, 1, options.max_nodes).best
+            best = self._options.solve(weights, problem).best
             solved += best is not None and bool(problem.is_good(best.state))
         return 100 * solved / len(self._dev)
 
@@ -174,7 +149,7 @@ class HashedTrainee(Trainee):
         return np.asarray(total, np.float32)
 
 
-def _require_kind(problem: object, *, decorated: bool) -> None:
+def require_kind(problem: object, *, decorated: bool) -> None:
     if is_decorated(problem) != decorated:
         name, kinds = type(unwrapped(problem)).__name__, ("plain", "compiled")
         raise TypeError(
