@@ -22,7 +22,7 @@ from laso._streams import windows
 from laso.decoding.defaults import ALPHA, BATCH_SIZE, MAX_NEW_TOKENS, MAX_NODES, MOST_ROWS
 
 if TYPE_CHECKING:
-    from laso.decoding.constraints import Constraint
+    from laso.decoding.constraints.base import Constraint
     from laso.decoding.huggingface.text import Input
     from laso.decoding.output import Output
 
@@ -162,7 +162,7 @@ def _constraints(
     require: list[str] | None,
     choice: list[str] | None,
 ) -> "list[Constraint]":
-    from laso.decoding.constraints import Ban, MinLength, NoRepeat, OneOf, Require
+    from laso.decoding.constraints.base import Ban, MinLength, NoRepeat, OneOf, Require
 
     asked = [
         min_length and MinLength(min_length),

@@ -1,5 +1,5 @@
 from .api import decode, decode_batch
-from .constraints import Allow, Ban, Constraint, MinLength, NoRepeat, OneOf, Require
+from .constraints.base import Allow, Ban, Constraint, MinLength, NoRepeat, OneOf, Require
 from .huggingface.decoder import TextDecoder
 from .models import BatchModel
 from .output import Output

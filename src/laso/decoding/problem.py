@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from laso._search.result import Result, StopReason
-from laso.decoding.constraints import Require, Unmet
+from laso.decoding.constraints.base import Require, Unmet
 from laso.decoding.output import Output, Ranking, Tokens, token_ids
 from laso.decoding.scores import Row
 from laso.decoding.settings import Settings

@@ -10,7 +10,7 @@ from laso._errors import InputError, InputTypeError
 from laso._search.loop import Queue
 from laso._search.strategies import Beam
 from laso._search.tree import Tree
-from laso.decoding.constraints import Constraint, as_constraints
+from laso.decoding.constraints.base import Constraint, as_constraints
 from laso.decoding.defaults import ALPHA, MAX_NEW_TOKENS, MAX_NODES
 from laso.decoding.output import Vocabulary
 

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from laso._errors import InputError
-from laso.decoding.constraints import Ban, Constraint
+from laso.decoding.constraints.base import Ban, Constraint
 from laso.decoding.output import Spelling, Tokens, Vocabulary, token_ids
 
 _APPLIED = {
