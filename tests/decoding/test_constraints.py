@@ -1,4 +1,5 @@
 import math
+import pickle
 
 import pytest
 from hypothesis import given, settings
@@ -8,12 +9,38 @@ import laso
 from decoding import toys
 from decoding.toys import Batched, Random, contains, enumerate_outputs, pairs
 
+pytestmark = pytest.mark.filterwarnings("ignore:n_best=")
+
 runs = st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=2), min_size=1, max_size=2)
 
 
 class EvenLength(laso.Constraint):
     def accepts(self, tokens):
         return len(tokens) % 2 == 0
+
+
+class SmallSum(laso.Constraint, laso.Matcher):
+    """The tokens add up to 2 or 3."""
+
+    def bind(self, vocabulary):
+        return self
+
+    def start(self):
+        return 0
+
+    def advance(self, state, token):
+        return state + token if state + token <= 3 else None
+
+    def allowed(self, state):
+        return None
+
+    def accepts(self, state):
+        return state >= 2
+
+
+class OneOfOrEmpty(laso.OneOf):
+    def accepts(self, tokens):
+        return not tokens or super().accepts(tokens)
 
 
 def repeats(tokens, n):
@@ -34,6 +61,8 @@ constraints = st.one_of(
             lambda out: out[:1] in [(), (0,), (2,)],
         )
     ),
+    runs.map(lambda rs: (OneOfOrEmpty(*rs), lambda out: list(out) in [[], *rs])),
+    st.just((SmallSum(), lambda out: sum(out) in (2, 3))),
     st.just((EvenLength(), lambda out: len(out) % 2 == 0)),
 )
 
@@ -92,6 +121,16 @@ def test_a_constraint_holds_even_if_all_it_allows_is_impossible(strategy):
     only = laso.Allow(lambda prefix: [2])
     result = laso.decode(lambda _: [-1.0, -1.0, -math.inf], strategy, eos=0, constraints=only)
     assert (result.hypotheses, result.best, result.stop_reason) == ((), None, "exhausted")
+
+
+@given(st.lists(st.lists(st.integers(1, 4), min_size=1, max_size=4), max_size=30), st.booleans())
+def test_every_choice_is_found_under_its_first_index(choices, subclassed):
+    catalogue = (OneOfOrEmpty if subclassed else laso.OneOf)(*choices)
+    for each in (catalogue, catalogue, pickle.loads(pickle.dumps(catalogue))):
+        limits = [each, laso.MinLength(1)]
+        result = laso.decode(Random(5, 0), laso.Beam(30), eos=0, n_best=30, constraints=limits)
+        found = {output.tokens[:-1]: output.choice for output in result.hypotheses}
+        assert found == {tuple(choice): choices.index(choice) for choice in choices}
 
 
 def test_each_input_can_have_its_own_constraints():

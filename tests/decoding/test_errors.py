@@ -66,6 +66,7 @@ def test_a_batched_model_that_forgets_to_select():
         ({"alpha": math.nan}, "alpha must be from 0"),
         ({"max_new_tokens": 0}, "max_new_tokens must be at least 1"),
         ({"n_best": 1.5}, "n_best must be a whole number"),
+        ({"stop_strings": "."}, "only a TextDecoder reads text"),
         ({"num_beams": 2}, "num_beams is not an option"),
         ({"constraints": ["cat"]}, "constraints must be such as"),
         ({"constraints": laso.MinLength}, "constraints must be such as"),
@@ -84,6 +85,14 @@ def test_bad_options(options, message):
     ("mistake", "message"),
     [
         (lambda: laso.DiverseBeam(5, groups=2), "does not split"),
+        (lambda: laso.decode(Random(3, 0), laso.Beam(10**9), eos=0), "at most 1,000,000"),
+        (
+            lambda: laso.decode(lambda _: [1e308], laso.Greedy(), eos=0, raw_scores=True),
+            "too large",
+        ),
+        (lambda: laso.Ensemble([Batched()], [1, 2]), "1 models, but 2 weights"),
+        (lambda: laso.Ensemble([Batched()], [math.nan]), "finite"),
+        (lambda: laso.Ensemble([]), "needs a model"),
         (lambda: laso.Ban(""), "empty"),
         (lambda: laso.Require([]), "empty"),
         (lambda: laso.OneOf(["yes", "no"]), r"OneOf\(\*phrases\)"),

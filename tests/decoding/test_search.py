@@ -1,7 +1,9 @@
 """Every search loop against enumeration, and against the others."""
 
 import math
+import sys
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ from hypothesis import strategies as st
 import laso
 from decoding import toys
 from decoding.toys import Batched, Random, enumerate_outputs, pairs
+
+pytestmark = pytest.mark.filterwarnings("ignore:n_best=")
 
 beams = st.builds(laso.Beam, st.integers(1, 6), stop=st.sampled_from(["early", "sound"]))
 OTHERS = [
@@ -203,3 +207,66 @@ def test_the_budget_also_stops_a_search_whose_every_output_is_refused(strategy, 
         result = laso.decode(lambda _: flat, strategy, **options)
     assert (result.best, result.stop_reason) == (None, "budget")
     assert looks.count < 20 * 600
+
+
+class Signed(Random):
+    def __call__(self, prefix):
+        return [score + 1.25 for score in super().__call__(prefix)]
+
+
+@given(
+    st.builds(Signed, st.integers(3, 5), st.integers(0, 999), st.booleans()), beams, toys.options
+)
+def test_raw_scores_have_any_sign_and_claim_only_true_proofs(model, beam, options):
+    expected = enumerate_outputs(model, model.size, **options)
+    for strategy in (laso.Exhaustive(), laso.AStar(), beam, laso.BestFirst()):
+        result = laso.decode(model, strategy, raw_scores=True, **options)
+        (batched,) = laso.decode_batch(Batched(), [model], strategy, raw_scores=True, **options)
+        assert pairs(batched) == pairs(result)
+        if result.optimal or batched.optimal or isinstance(strategy, laso.Exhaustive | laso.AStar):
+            assert pairs(result) == expected
+
+
+def test_early_stopping_returns_the_first_outputs_to_finish():
+    def model(prefix):
+        return np.log([0.3, 0.7]) if len(prefix) < 2 else [-9.0, 0.0]
+
+    options = {"eos": 0, "max_new_tokens": 6, "alpha": 1}
+    assert laso.decode(model, laso.Beam(2), **options).best.tokens == (1,) * 6
+    assert laso.decode(model, laso.Beam(2), early_stopping=True, **options).best.tokens == (1, 0)
+
+
+def test_a_beam_too_narrow_for_n_best_warns():
+    options = {"eos": None, "max_new_tokens": 3}
+    with pytest.warns(UserWarning, match=r"n_best=10 .* beam of 2 found \(2\)") as caught:
+        laso.decode(Random(5, 0), laso.Beam(2), n_best=10, **options)
+        laso.decode_batch(Batched(), [Random(5, 0)] * 3, laso.Beam(2), n_best=10, **options)
+    assert [each.filename for each in caught] == [__file__] * 2
+    with warnings.catch_warnings(action="error"):
+        laso.decode(Random(5, 0), laso.Beam(2), n_best=2, **options)
+        laso.decode(
+            Random(5, 0), laso.Beam(2), n_best=10, constraints=laso.OneOf([1] * 3), **options
+        )
+
+
+@given(toys.options, st.sampled_from([(1, 0.5), (2, 0), (1, -0.25)]), st.booleans(), st.booleans())
+def test_an_ensemble_searches_the_weighted_sum(options, weights, coarse, tensors):
+    one, other = Random(4, 1, coarse), Random(4, 2, coarse)
+
+    class Other(Batched):
+        def start(self, inputs):
+            return super().start([other] * len(inputs))
+
+    def summed(prefix):
+        terms = [
+            [(w, s) for w, s in zip(weights, pair, strict=True) if w]
+            for pair in zip(one(prefix), other(prefix), strict=True)
+        ]
+        return [sum(s if s == -math.inf else w * s for w, s in each) for each in terms]
+
+    torch = sys.modules.get("torch") if tensors else None
+    second = Other(lambda rows: torch.tensor(np.array(rows))) if torch else Other()
+    ensemble = laso.Ensemble([Batched(), second], weights)
+    raw = min(weights) < 0
+    (result,) = laso.decode_batch(ensemble, [one], laso.Exhaustive(), raw_scores=raw, **options)
+    assert pairs(result) == enumerate_outputs(summed, 4, **options)

@@ -9,6 +9,8 @@ import laso
 from laso._search.tracing import record
 from laso.decoding.textbook import END, A, B, C, textbook_model
 
+pytestmark = pytest.mark.filterwarnings("ignore:n_best=")
+
 STRATEGIES = st.sampled_from(
     [
         laso.Greedy(),

@@ -1,5 +1,7 @@
 from .api import decode, decode_batch
-from .constraints.base import Allow, Ban, Constraint, MinLength, NoRepeat, OneOf, Require
+from .constraints.base import Allow, Ban, Constraint, Matcher, MinLength, NoRepeat, Require
+from .constraints.catalogue import OneOf
+from .ensemble import Ensemble
 from .huggingface.decoder import TextDecoder
 from .models import BatchModel
 from .output import Output
@@ -11,6 +13,8 @@ __all__ = [
     "BatchModel",
     "Constraint",
     "DiverseBeam",
+    "Ensemble",
+    "Matcher",
     "MinLength",
     "NoRepeat",
     "OneOf",

@@ -1,20 +1,28 @@
 """`laso.decode` and `laso.decode_batch`, and the choice of a search loop for each strategy."""
 
 import sys
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Unpack
 
 from laso._checks import whole_number
-from laso._errors import InputTypeError
+from laso._errors import InputTypeError, option
 from laso._search.custom import Enqueue
 from laso._search.result import Result
 from laso._search.strategies import AStar, Beam, Exhaustive, Greedy, Strategy, as_strategy
 from laso.decoding import engine
 from laso.decoding.beam import beam_search
-from laso.decoding.defaults import BATCH_SIZE
+from laso.decoding.defaults import BATCH_SIZE, WIDEST_BEAM
 from laso.decoding.exhaustive import branch_and_bound
-from laso.decoding.models import BatchModel, PrefixCache, PrefixModel, PrefixStepper, Stepper
+from laso.decoding.models import (
+    BatchModel,
+    PrefixCache,
+    PrefixModel,
+    PrefixStepper,
+    Stepper,
+    check_batch_model,
+)
 from laso.decoding.output import Output, Vocabulary, token_ids
 from laso.decoding.problem import DecodingProblem
 from laso.decoding.scores import ScoreReader
@@ -24,6 +32,7 @@ from laso.decoding.tracing import make_problem, to_trace
 _SEED_WIDTH = 4
 _WIDEST_SEED = 64
 _HEAD = 16  # tokens fetched from each row at once, for strategies without a width
+_LONGEST_HEAD = 32  # few rows of a wide beam have more children, and those are read further
 
 
 def decode(
@@ -46,6 +55,8 @@ def decode(
     - `rank_prefixes=False`: whether every prefix that the search kept competes too.
     - `max_nodes=100_000`: the budget of every strategy but `Greedy` and `Beam`.
     - `trace=False`: whether to record `result.trace`, in which `reference` is the gold path.
+    - `raw_scores=False`: whether scores may have any sign. No prefix can then be ruled out.
+    - `early_stopping=False`: whether a beam stops as soon as `width` outputs have finished.
     """
     if not callable(model) or hasattr(model, "select"):
         raise InputTypeError(
@@ -57,12 +68,16 @@ def decode(
     problem = make_problem(
         settings, 0, to_trace(1, None if reference is None else [reference], settings)
     )
-    stepper = PrefixStepper(model, _reader(problem, strategy))
+    beam, stepper = as_beam(strategy), PrefixStepper(model, score_reader(problem, strategy))
+    beyond_engine = problem.requirements or settings.early_stopping or isinstance(beam, DiverseBeam)
     with _without_gradients():
-        if (beam := as_beam(strategy)) and (problem.requirements or isinstance(beam, DiverseBeam)):
-            return beam_search([problem], stepper, None, beam)[0]
-        _seed([problem], stepper, None, strategy)
-        return engine.search(problem, stepper.row, strategy)
+        if beam and beyond_engine:
+            (result,) = beam_search([problem], stepper, None, beam)
+        else:
+            _seed([problem], stepper, None, strategy)
+            result = engine.search(problem, stepper.row, strategy)
+    warn_if_short([result], strategy, settings.n_best)
+    return result
 
 
 def decode_batch(
@@ -80,9 +95,7 @@ def decode_batch(
     The options are those of `laso.decode`. Results come in the order of the inputs, and
     `references` are the gold paths of their traces.
     """
-    lacking = [name for name in ("start", "step", "select") if not hasattr(model, name)]
-    if lacking:
-        raise InputTypeError(f"the model, a {type(model).__name__}, lacks {', '.join(lacking)}")
+    check_batch_model(model)
     if isinstance(inputs, str | Mapping) or not (
         hasattr(inputs, "__len__") and hasattr(inputs, "__getitem__")
     ):
@@ -97,6 +110,7 @@ def decode_batch(
         batch = inputs[first : first + size]
         problems = [make_problem(settings, first + index, traced) for index in range(len(batch))]
         results += solve(model, batch, problems, strategy)
+    warn_if_short(results, strategy, settings.n_best)
     return results
 
 
@@ -104,7 +118,7 @@ def solve(
     model: BatchModel, inputs: Any, problems: Sequence[DecodingProblem], strategy: Strategy
 ) -> list[Result[Output]]:
     """Decode one batch. Beams take its inputs together; other strategies take them in turn."""
-    stepper = Stepper(model, _reader(problems[0], strategy))
+    stepper = Stepper(model, score_reader(problems[0], strategy))
     with _without_gradients():
         if beam := as_beam(strategy):
             return beam_search(problems, stepper, inputs, beam)
@@ -121,7 +135,22 @@ def solve(
 def as_beam(strategy: Strategy) -> Beam | None:
     if isinstance(strategy, Greedy):
         return Beam(1)
-    return strategy if isinstance(strategy, Beam) else None
+    if not isinstance(strategy, Beam):
+        return None
+    whole_number("the beam's width", strategy.width, most=WIDEST_BEAM)
+    return strategy
+
+
+def warn_if_short(results: Iterable[Result[Output]], strategy: Strategy, n_best: int) -> None:
+    """Warns the caller's caller, if a beam's width may be why outputs are missing."""
+    beam = as_beam(strategy)
+    counts = [len(result.hypotheses) for result in results if not result.optimal]
+    if beam and beam.width < n_best and (fewest := min(counts, default=n_best)) < n_best:
+        warnings.warn(
+            f"{option('n_best', n_best)} asks for more outputs than a beam of {beam.width} "
+            f"found ({fewest}); widen the beam",
+            stacklevel=3,
+        )
 
 
 def seed_beam(strategy: Strategy, n_best: int) -> Beam | None:
@@ -144,10 +173,10 @@ def _vocabulary(eos: int | Iterable[int] | None) -> Vocabulary:
     return Vocabulary(tuple(sorted(set(token_ids("eos", eos)))))
 
 
-def _reader(problem: DecodingProblem, strategy: Strategy) -> ScoreReader:
+def score_reader(problem: DecodingProblem, strategy: Strategy) -> ScoreReader:
     ends = problem.vocabulary.ends
-    spare = _HEAD if problem.constraints else 0
-    return ScoreReader(ends, (engine.breadth(strategy, ends) or _HEAD) + spare)
+    head = (engine.breadth(strategy, ends) or _HEAD) + (_HEAD if problem.matchers else 0)
+    return ScoreReader(ends, min(head, _LONGEST_HEAD), raw=problem.settings.raw_scores)
 
 
 def _without_gradients() -> AbstractContextManager[Any]:

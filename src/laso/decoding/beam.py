@@ -1,11 +1,12 @@
 """The batched beam: one model call a step serves every live prefix of every input.
 
 A plain beam here gives just what the engine's does. Required phrases and diverse groups change
-only the order in which a level's candidates are considered.
+only the order in which a level's candidates are considered. Training and `laso.generate` run this
+same beam, through subclasses of `BeamSearch`.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import heappush, heappushpop, merge
 from itertools import islice
 from typing import Any, NamedTuple
@@ -20,95 +21,115 @@ from laso.decoding.scores import Row
 from laso.decoding.settings import DiverseBeam
 
 
-def beam_search(
-    problems: Sequence[DecodingProblem], stepper: Stepper, inputs: Any, beam: Beam
-) -> list[Result[Output]]:
-    searches = [_BeamSearch(problem, beam, row) for row, problem in enumerate(problems)]
-    batch = stepper.start(inputs)
-    while True:
-        parents: list[_Entry] = []
-        for search in searches:
-            search.step(batch.rows, parents)
-        if not parents:
-            return [search.result() for search in searches]
-        batch.rows.clear()  # frees the log-probabilities before the next are made
-        rows, tokens = [each.row for each in parents], [each.prefix.tokens[-1] for each in parents]
-        batch = stepper.advance(batch, rows, tokens)
-
-
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     prefix: Prefix
     row: int  # in the batch: a live prefix's own, or a candidate's parent's
 
 
-class _Group:
+def beam_search(
+    problems: Sequence[DecodingProblem], stepper: Stepper, inputs: Any, beam: Beam
+) -> list[Result[Output]]:
+    searches = [BeamSearch(problem, beam, row) for row, problem in enumerate(problems)]
+    run_beams(searches, stepper, inputs)
+    return [search.result() for search in searches]
+
+
+def run_beams(
+    searches: Sequence["BeamSearch"],
+    stepper: Stepper,
+    inputs: Any,
+    before_level: Callable[[list[Row]], None] = lambda rows: None,
+) -> None:
+    """Take every input's search a level at a time, until none asks for a row."""
+    batch = stepper.start(inputs)
+    while True:
+        before_level(batch.rows)
+        asked: list[Entry] = []
+        for search in searches:
+            search.step(batch.rows, asked)
+        if not asked:
+            return
+        batch.rows.clear()  # frees the log-probabilities before the next are made
+        rows, tokens = [each.row for each in asked], [each.prefix.tokens[-1] for each in asked]
+        batch = stepper.advance(batch, rows, tokens)
+
+
+def ask(candidates: Sequence[Entry], asked: list[Entry]) -> list[Entry]:
+    """Have the model score the candidates. Gives them with their own rows in the next batch."""
+    first = len(asked)
+    asked += candidates
+    return [Entry(entry.prefix, row) for row, entry in enumerate(candidates, first)]
+
+
+class Group:
     """A beam: its live prefixes, and the scores of the best goals that it has reached."""
 
-    def __init__(self, width: int, n_best: int, row: int) -> None:
+    def __init__(self, width: int, n_best: int, root: Entry) -> None:
         self.width = width
-        self.live = [_Entry(Prefix(), row)]
-        self._goals: list[float] = []
+        self.live = [root]
+        self.goals: list[float] = []  # a heap, with the worst on top
         self._room = max(width, n_best)
 
     def finish(self, score: float) -> None:
-        (heappush if len(self._goals) < self._room else heappushpop)(self._goals, score)
-
-    def beats(self, hope: float) -> bool:
-        return len(self._goals) >= self.width and hope <= self._goals[0]
+        (heappush if len(self.goals) < self._room else heappushpop)(self.goals, score)
 
 
-class _BeamSearch:
-    """One input's beam, or its several groups."""
+class BeamSearch:
+    """One input's beam, or its several groups. `row` is the input's place in the batch."""
 
     def __init__(self, problem: DecodingProblem, beam: Beam, row: int) -> None:
         count, penalty = (beam.groups, beam.penalty) if isinstance(beam, DiverseBeam) else (1, 0.0)
-        n_best = -(-problem.settings.n_best // count)
-        self._problem = problem
-        self._groups = [_Group(beam.width // count, n_best, row) for _ in range(count)]
+        n_best, root = -(-problem.settings.n_best // count), Entry(problem.root, row)
+        self.problem = problem
+        self.groups = [Group(beam.width // count, n_best, root) for _ in range(count)]
+        self.breadth = breadth(beam, problem.vocabulary.ends)
+        self.hope = problem.bound if beam.stop == "sound" else problem.worth
         self._penalty = penalty
-        self._breadth = breadth(beam, problem.vocabulary.ends)
-        self._hope = problem.bound if beam.stop == "sound" else problem.worth
         self._abandoned: list[Prefix] = []
         self._lossy = False
 
-    def step(self, rows: list[Row], parents: list[_Entry]) -> None:
-        """Complete a level, and add to `parents` what the model must score next."""
+    def step(self, rows: list[Row], asked: list[Entry]) -> None:
+        """Complete a level, and add to `asked` what the model must score next."""
         taken: list[Prefix] = []
-        for group in self._groups:
-            if not group.live:
-                continue
-            chosen = self._choose(group, self._candidates(group, rows, taken), taken)
-            if chosen and group.beats(max(self._hope(entry.prefix) for entry in chosen)):
-                self._abandoned += (entry.prefix for entry in chosen)
-                chosen = []
-            group.live = [
-                _Entry(entry.prefix, row) for row, entry in enumerate(chosen, len(parents))
-            ]
-            parents += chosen
+        for group in self.groups:
+            if group.live:
+                self.problem.expanded += len(group.live)
+                kept = self._keep(group, self.candidates(group, rows, taken))
+                taken += (entry.prefix for entry in kept)
+                group.live = ask(self.survivors(group, kept, rows), asked)
 
-    def result(self) -> Result[Output]:
-        return self._problem.result(self._abandoned, lossy=self._lossy)
+    def survivors(self, group: Group, kept: list[Entry], rows: list[Row]) -> list[Entry]:
+        """What goes on from a completed level: its prefixes but the goals, or none, to stop."""
+        live = [entry for entry in kept if not entry.prefix.goal]
+        if live and len(group.goals) >= group.width:
+            hopeless = max(self.hope(entry.prefix) for entry in live) <= group.goals[0]
+            if hopeless or self.problem.settings.early_stopping:
+                self._abandoned += (entry.prefix for entry in live)
+                return []
+        return live
 
-    def _candidates(self, group: _Group, rows: list[Row], taken: list[Prefix]) -> Iterable[_Entry]:
+    def candidates(self, group: Group, rows: list[Row], taken: list[Prefix]) -> Iterable[Entry]:
         """The group's extensions, in the order in which they may have a place."""
-        self._problem.expanded += len(group.live)
         children = (self._children(entry, rows[entry.row]) for entry in group.live)
-        candidates: Iterable[_Entry] = merge(*children, key=lambda entry: -entry.prefix.log_prob)
+        candidates: Iterable[Entry] = merge(*children, key=lambda entry: -entry.prefix.log_prob)
         if taken:
             candidates = self._apart_from(taken, candidates)
-        return self._across_banks(candidates) if self._problem.requirements else candidates
+        return self._across_banks(candidates) if self.problem.requirements else candidates
 
-    def _children(self, parent: _Entry, row: Row) -> Iterator[_Entry]:
+    def result(self) -> Result[Output]:
+        return self.problem.result(self._abandoned, lossy=self._lossy)
+
+    def _children(self, parent: Entry, row: Row) -> Iterator[Entry]:
         """The likeliest, and then any others that a required phrase calls for."""
-        likeliest = []
-        for child in islice(self._problem.extensions(parent.prefix, row), self._breadth):
-            likeliest.append(child)
-            yield _Entry(child, parent.row)
-        for child in self._problem.advances(parent.prefix, row):
-            if child not in likeliest:
-                yield _Entry(child, parent.row)
+        likeliest = set()
+        for child in islice(self.problem.extensions(parent.prefix, row), self.breadth):
+            likeliest.add(child.tokens[-1])
+            yield Entry(child, parent.row)
+        for child in self.problem.advances(parent.prefix, row):
+            if child.tokens[-1] not in likeliest:
+                yield Entry(child, parent.row)
 
-    def _apart_from(self, taken: list[Prefix], candidates: Iterable[_Entry]) -> list[_Entry]:
+    def _apart_from(self, taken: list[Prefix], candidates: Iterable[Entry]) -> list[Entry]:
         """Hold against the candidates what earlier groups have taken at this step."""
         held, uses = {each.tokens for each in taken}, Counter(each.tokens[-1] for each in taken)
         return sorted(
@@ -116,32 +137,31 @@ class _BeamSearch:
             key=lambda entry: self._penalty * uses[entry.prefix.tokens[-1]] - entry.prefix.log_prob,
         )
 
-    def _across_banks(self, candidates: Iterable[_Entry]) -> list[_Entry]:
+    def _across_banks(self, candidates: Iterable[Entry]) -> list[Entry]:
         """Deal places in turn to each count of required tokens still to come, the least first."""
         dealt: defaultdict[int, int] = defaultdict(int)
         turns = []
         for entry in candidates:
-            bank = self._problem.shortfall(entry.prefix)
+            bank = self.problem.shortfall(entry.prefix)
             turns.append((dealt[bank], bank, entry))
             dealt[bank] += 1
         return [entry for _, _, entry in sorted(turns)]
 
-    def _choose(
-        self, group: _Group, candidates: Iterable[_Entry], taken: list[Prefix]
-    ) -> list[_Entry]:
+    def _keep(self, group: Group, candidates: Iterable[Entry]) -> list[Entry]:
         """Goals among the first `width` candidates finish, and the first `width` others go on."""
-        chosen: list[_Entry] = []
+        kept: list[Entry] = []
+        room = group.width
         for place, entry in enumerate(candidates):
-            if len(chosen) == group.width:
+            if not room:
                 self._lossy = True
                 break
             if entry.prefix.goal and place >= group.width:
                 self._lossy = True
                 continue
-            taken.append(entry.prefix)
-            self._problem.offer(entry.prefix)
+            kept.append(entry)
+            self.problem.offer(entry.prefix)
             if entry.prefix.goal:
-                group.finish(self._problem.score(entry.prefix))
+                group.finish(self.problem.score(entry.prefix))
             else:
-                chosen.append(entry)
-        return chosen
+                room -= 1
+        return kept

@@ -74,7 +74,7 @@ class _Sequences(Space):
         self.prunes = isinstance(strategy, AStar | Exhaustive)
 
     def start(self, root: Node) -> None:
-        root.action = _Step(None, (), Prefix())
+        root.action = _Step(None, (), self.problem.root)
         root.goal = root.good = False
 
     def expand(self, node: Node, moves: Moves) -> None:

@@ -15,7 +15,7 @@ def branch_and_bound(problem: DecodingProblem, stepper: Stepper, inputs: Any) ->
     """Search on from whatever the problem's ranking already holds."""
     # Each batch waits with the extensions of its rows that are still to be tried, the best last.
     stack: list[tuple[Batch, list[tuple[Prefix, int]]]] = []
-    batch, prefixes, nodes = stepper.start(inputs), [Prefix()], 1
+    batch, prefixes, nodes = stepper.start(inputs), [problem.root], 1
     children: list[tuple[Prefix, int]] = []
 
     def out_of_budget(row: int) -> Result[Output]:

@@ -27,6 +27,12 @@ class BatchModel(Protocol):
         """A new state of these rows, which may repeat. The old state must stay usable."""
 
 
+def check_batch_model(model: BatchModel) -> BatchModel:
+    if lacking := [name for name in ("start", "step", "select") if not hasattr(model, name)]:
+        raise InputTypeError(f"the model, a {type(model).__name__}, lacks {', '.join(lacking)}")
+    return model
+
+
 class Batch(NamedTuple):
     """Prefixes of one length, as the model has scored them."""
 

@@ -1,17 +1,21 @@
 """Tokens and outputs: a model's vocabulary, what decoding returns, and the ranking of outputs."""
 
 from bisect import insort
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from numbers import Integral
 from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from laso._checks import whole_number
 from laso._errors import InputTypeError
 from laso._search.result import Hypothesis
 
 Tokens: TypeAlias = tuple[int, ...]
+Ids: TypeAlias = NDArray[np.int64]  # sorted, and all different
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,8 @@ class Output(Hypothesis):
     """A decoded sequence.
 
     `token_log_probs` sum to `log_prob`, and `score` is `log_prob / L**alpha`. `finished` is true
-    only if the model chose to end. `text` is empty unless a `TextDecoder` made the output.
+    only if the model chose to end, or wrote a stop string. `text` is empty unless a `TextDecoder`
+    made the output. Under `OneOf`, `choice` is the index of the output among its phrases.
     """
 
     actions: Tokens = field(init=False, repr=False)
@@ -29,6 +34,7 @@ class Output(Hypothesis):
     token_log_probs: tuple[float, ...] = field(repr=False)
     finished: bool
     text: str = ""
+    choice: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "actions", self.tokens)
@@ -73,13 +79,29 @@ def _order(output: Output) -> tuple[float, Tokens]:
     return -output.score, output.tokens
 
 
-@dataclass(frozen=True)
 class Spelling:
-    """Turns text into an output's tokens, and back."""
+    """Turns text into an output's tokens, and back. A model of bare ids has no text at all."""
 
-    tokens: Callable[[str], Tokens]
-    text: Callable[[Tokens], str]
-    last_piece: Callable[[Tokens], str] = str  # what the last token adds, even a special one
+    tokenizer: Any = None  # Hugging Face's
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for spellings that give the same tokens, so that an index of them can be kept."""
+        return None
+
+    def tokenize(self, texts: Sequence[str]) -> Sequence[Sequence[int]]:
+        raise NotImplementedError
+
+    def tokens(self, text: str) -> Tokens:
+        return tuple(self.tokenize([text])[0])
+
+    def text(self, tokens: Tokens) -> str:
+        """As an output shows it."""
+        raise NotImplementedError
+
+    def literal(self, tokens: Tokens) -> str:
+        """With every special token and every space."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -88,6 +110,16 @@ class Vocabulary:
     forced_start: Tokens = ()  # every output starts with these
     forced_ends: Tokens = ()  # at the length limit, an output takes one of these
     spelling: Spelling | None = None
+
+
+def id_array(name: str, ids: Any) -> Ids:
+    """As `token_ids`, but sorted, and quick for many."""
+    if isinstance(ids, list | tuple | set | frozenset | range) and set(map(type, ids)) == {int}:
+        ids = np.fromiter(ids, np.int64, len(ids))
+    plain = isinstance(ids, np.ndarray) and ids.ndim == 1 and ids.dtype.kind == "i"
+    if not plain or ids.min(initial=0) < 0:
+        ids = token_ids(name, ids)
+    return np.unique(np.asarray(ids, np.int64))
 
 
 def token_ids(name: str, ids: Any) -> Tokens:

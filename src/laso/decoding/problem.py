@@ -3,13 +3,17 @@
 Every search loop goes through a `DecodingProblem`, so they cannot disagree on either.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial, reduce
+from math import inf
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from laso._search.result import Result, StopReason
-from laso.decoding.constraints.base import Require, Unmet
-from laso.decoding.output import Output, Ranking, Tokens, token_ids
+from laso.decoding.constraints.base import Matcher, Requirement, Unmet
+from laso.decoding.output import Ids, Output, Ranking, Tokens, id_array
 from laso.decoding.scores import Row
 from laso.decoding.settings import Settings
 
@@ -21,16 +25,26 @@ class Prefix(NamedTuple):
     token_log_probs: tuple[float, ...] = ()
     log_prob: float = 0.0
     ended: bool = False  # its last token is an end token
-    goal: bool = False  # it has ended, or reached the length limit
+    goal: bool = False  # it has ended, met a stop string, or reached the length limit
+    states: tuple[Any, ...] = ()  # one for each of the problem's matchers
 
 
 class DecodingProblem:
-    def __init__(self, settings: Settings, index: int = 0, limit: int | None = None) -> None:
+    """`index` picks the input's constraints, and `built_in` are those of the model itself."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        index: int = 0,
+        limit: int | None = None,
+        built_in: Sequence[Matcher[Any]] = (),
+    ) -> None:
         self.settings = settings
         self.vocabulary = settings.vocabulary
         self.limit = limit or settings.max_new_tokens
-        self.constraints = settings.constraints(index)
-        self.requirements = [each for each in self.constraints if isinstance(each, Require)]
+        self.matchers = [*built_in, *settings.matchers(index)]
+        self.requirements = any(isinstance(each, Requirement) for each in self.matchers)
+        self.root = Prefix(states=tuple(each.start() for each in self.matchers))
         identity = attrgetter("text" if self.vocabulary.spelling else "tokens")
         self.ranking = Ranking(settings.n_best, identity)
         self.expanded = 0
@@ -48,12 +62,24 @@ class DecodingProblem:
 
         def in_reach(log_prob: float) -> bool:
             # By tokens as well as score, or flat scores would have every losing tie looked at.
-            return self.ranking.has_room_for(
-                self._at_limit(prefix.log_prob + log_prob), prefix.tokens
-            )
+            hope = self._best_case(prefix.log_prob + log_prob, len(prefix.tokens))
+            return self.ranking.has_room_for(hope, prefix.tokens)
 
         moves = row.best_first(self._allowed(prefix), in_reach if prune else lambda _: True)
         return self._legal(prefix, moves)
+
+    def extension(self, prefix: Prefix, row: Row, token: int) -> Prefix | None:
+        """`prefix` with this one token, or None if the model or a constraint forbids that."""
+        if forced := self._forced(len(prefix.tokens)):
+            return next(self._legal(prefix, [(token, 0.0)] * (token in forced), forced=True), None)
+        return next(self._among({token}, prefix, row), None)
+
+    def stops(self, tokens: Tokens) -> bool:
+        """Whether an output is over after these tokens, though the last is no end token."""
+        if not (self.settings.stop_strings and self.vocabulary.spelling):
+            return False
+        text = self.vocabulary.spelling.literal(tokens[len(self.vocabulary.forced_start) :])
+        return any(each in text for each in self.settings.stop_strings)
 
     def advances(self, prefix: Prefix, row: Row) -> Iterator[Prefix]:
         """The legal extensions that start or continue a required phrase, however unlikely."""
@@ -79,7 +105,9 @@ class DecodingProblem:
 
     def bound(self, prefix: Prefix) -> float:
         """No output that starts so scores more: log P cannot rise, nor L pass the limit."""
-        return self.score(prefix) if prefix.goal else self._at_limit(prefix.log_prob)
+        if prefix.goal:
+            return self.score(prefix)
+        return self._best_case(prefix.log_prob, len(prefix.tokens))
 
     def promising(self, prefix: Prefix) -> bool:
         return self.ranking.has_room_for(self.bound(prefix), prefix.tokens)
@@ -92,10 +120,11 @@ class DecodingProblem:
         if self.ranking.has_room_for(score, tokens):
             spelling = self.vocabulary.spelling
             text = spelling.text(self._content(prefix)) if spelling else ""
-            finished = prefix.ended and not self._forced(len(tokens) - 1)
-            self.ranking.add(
-                Output(score, tokens, prefix.log_prob, prefix.token_log_probs, finished, text)
-            )
+            finished = not self._forced(len(tokens) - 1) if prefix.ended else self.stops(tokens)
+            choices = (each.choice(state) for each, state in self._paired(prefix.states))
+            choice = next((each for each in choices if each is not None), None)
+            log_probs = prefix.log_prob, prefix.token_log_probs
+            self.ranking.add(Output(score, tokens, *log_probs, finished, text, choice))
 
     def result(
         self, waiting: Collection[Prefix] = (), *, lossy: bool = False, spent: bool = False
@@ -107,18 +136,19 @@ class DecodingProblem:
         reason: StopReason = "found" if self.ranking.full or waiting else "exhausted"
         return Result(outputs, optimal, "budget" if spent else reason, self.expanded)
 
-    def _at_limit(self, log_prob: float) -> float:
-        return float(log_prob / self.limit**self.settings.alpha)
+    def _best_case(self, log_prob: float, length: int) -> float:
+        if self.settings.raw_scores:
+            return inf  # any later token may make up for all
+        alpha = self.settings.alpha  # below 0 only by a model's own `length_penalty`
+        return float(log_prob / (self.limit if alpha >= 0 else max(length, 1)) ** alpha)
 
     def _normalised(self, prefix: Prefix, *, ended: bool) -> float:
         length = len(prefix.tokens) - (ended and not self.settings.count_eos)
         return float(prefix.log_prob / max(length, 1) ** self.settings.alpha)
 
     def _ranks_unended(self, prefix: Prefix) -> bool:
-        if not self.settings.rank_prefixes:
-            return False
-        content = self._content(prefix)
-        return bool(content) and all(each.accepts(content) for each in self.constraints)
+        ranks = self.settings.rank_prefixes and bool(self._content(prefix))
+        return ranks and self._accepts(prefix.states)
 
     def _forced(self, position: int) -> Tokens:
         if position == self.limit - 1 and self.vocabulary.forced_ends:
@@ -126,29 +156,39 @@ class DecodingProblem:
         return self.vocabulary.forced_start[position : position + 1]
 
     def _content(self, prefix: Prefix) -> Tokens:
-        """What constraints and the text are made of."""
+        """What the text is made of."""
         return prefix.tokens[len(self.vocabulary.forced_start) : len(prefix.tokens) - prefix.ended]
 
-    def _unmet(self, prefix: Prefix) -> list[Unmet]:
-        content = self._content(prefix)
-        return [phrase for each in self.requirements for phrase in each._unmet(content)]
+    def _paired(self, states: tuple[Any, ...]) -> Iterator[tuple[Matcher[Any], Any]]:
+        return zip(self.matchers, states, strict=True)
 
-    def _allowed(self, prefix: Prefix) -> set[int] | None:
-        if not self.constraints:
-            return None
-        content = self._content(prefix)
-        answers = (each.allowed(content) for each in self.constraints)
-        limits = [set(token_ids("allowed tokens", ids)) for ids in answers if ids is not None]
-        room = self.limit - len(prefix.tokens) - bool(self.vocabulary.forced_ends)
-        for phrase in self._unmet(prefix):
-            if phrase.needs >= room:  # now or never
-                limits.append({rest[0] for rest in phrase.remainders if len(rest) == room})
-        return set.intersection(*limits) if limits else None
+    def _accepts(self, states: tuple[Any, ...]) -> bool:
+        return all(each.accepts(state) for each, state in self._paired(states))
+
+    def _unmet(self, prefix: Prefix) -> list[Unmet]:
+        return [
+            phrase
+            for each, state in self._paired(prefix.states)
+            if isinstance(each, Requirement)
+            for phrase in each.unmet(state)
+        ]
+
+    def _allowed(self, prefix: Prefix, *limits: Ids) -> Ids | None:
+        if self.matchers:
+            answers = (each.allowed(state) for each, state in self._paired(prefix.states))
+            limits += tuple(np.asarray(ids, np.int64) for ids in answers if ids is not None)
+        if self.requirements:
+            room = self.limit - len(prefix.tokens) - bool(self.vocabulary.forced_ends)
+            limits += tuple(
+                id_array("a phrase", [rest[0] for rest in phrase.remainders if len(rest) == room])
+                for phrase in self._unmet(prefix)
+                if phrase.needs >= room  # now or never
+            )
+        return reduce(partial(np.intersect1d, assume_unique=True), limits) if limits else None
 
     def _among(self, wanted: set[int], prefix: Prefix, row: Row) -> Iterator[Prefix]:
-        allowed = self._allowed(prefix)
-        among = wanted if allowed is None else wanted.intersection(allowed)
-        return self._legal(prefix, row.best_first(among=among))
+        among = self._allowed(prefix, np.array(sorted(wanted), np.int64))
+        return self._legal(prefix, row.best_first(among))
 
     def _legal(
         self, prefix: Prefix, moves: Iterable[tuple[int, float]], *, forced: bool = False
@@ -158,14 +198,17 @@ class DecodingProblem:
         for token, log_prob in moves:
             ended = not opening and (forced or token in self.vocabulary.ends)
             tokens, log_probs = (*prefix.tokens, token), (*prefix.token_log_probs, log_prob)
-            child = Prefix(tokens, log_probs, prefix.log_prob + log_prob, ended, ended or last)
-            if not self.constraints or self._passes(child):
-                yield child
-            else:
+            states = prefix.states if ended or opening else self._advanced(prefix.states, token)
+            goal = ended or last or self.stops(tokens)
+            if states is None or (goal and not self._accepts(states)):
                 self.refused += 1
+            else:
+                yield Prefix(tokens, log_probs, prefix.log_prob + log_prob, ended, goal, states)
 
-    def _passes(self, prefix: Prefix) -> bool:
-        content, constraints = self._content(prefix), self.constraints
-        if content and not prefix.ended and not all(each.permits(content) for each in constraints):
-            return False
-        return not prefix.goal or all(each.accepts(content) for each in constraints)
+    def _advanced(self, states: tuple[Any, ...], token: int) -> tuple[Any, ...] | None:
+        after = []
+        for each, state in self._paired(states):
+            if (new := each.advance(state, token)) is None:
+                return None
+            after.append(new)
+        return tuple(after)

@@ -1,7 +1,7 @@
 """A model's log-probabilities, checked, and read best first without leaving their device."""
 
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from math import inf
 from typing import Any
@@ -10,17 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from laso._errors import InputError, InputTypeError
-from laso.decoding.output import Tokens
+from laso.decoding.output import Ids, Tokens
 
 _BLOCK = 128
+_LARGEST = 1e100  # of a raw score, so that no sum overflows
 _ROUNDING = 1e-4  # how far above zero the logarithm of a rounded certainty may lie
 
 
 class Row:
     """The log-probabilities of the token after one prefix."""
 
-    def __init__(self, table: Any, index: int, values: list[float], tokens: list[int]) -> None:
-        self._table, self._index = table, index
+    def __init__(
+        self, table: Any, index: int, ceiling: float, values: list[float], tokens: list[int]
+    ) -> None:
+        self._table, self._index, self._ceiling = table, index, ceiling
         self._values, self._tokens = values, tokens
 
     @property
@@ -28,39 +31,37 @@ class Row:
         return int(self._table.shape[1])
 
     def best_first(
-        self, among: Collection[int] | None = None, wanted: Callable[[float], bool] = lambda _: True
+        self, among: Ids | None = None, wanted: Callable[[float], bool] = lambda _: True
     ) -> Iterator[tuple[int, float]]:
         """Possible tokens, until a score is not `wanted`. Of equals, the lower id comes first."""
         if among is not None:
-            yield from self._sorted(self._known(among), wanted)
+            if among.size and among[-1] >= self.size:
+                raise InputError(
+                    f"a constraint names token {among[-1]}, but the model has {self.size}"
+                )
+            yield from self._sorted(among, wanted)
             return
         # The head's last value may tie with tokens beyond it, so it counts as part of the tail.
         edge = self._values[-1]
         for value, token in zip(self._values, self._tokens, strict=True):
-            if value == -inf or not wanted(min(value, 0.0)):
+            if value == -inf or not wanted(min(value, self._ceiling)):
                 return
             if value == edge:
                 break
-            yield token, min(value, 0.0)
+            yield token, min(value, self._ceiling)
         yield from self._sorted(np.flatnonzero(self._whole <= edge), wanted)
 
     @cached_property
-    def _whole(self) -> NDArray[np.float64]:
+    def _whole(self) -> NDArray[np.floating]:
         row = self._table[self._index]
-        return np.asarray(row.cpu().double() if _is_tensor(row) else row, np.float64)
+        if is_tensor(row):
+            row = (row if row.is_floating_point() and row.itemsize >= 4 else row.double()).cpu()
+        return np.asarray(row)
 
-    def _known(self, ids: Collection[int]) -> NDArray[np.intp]:
-        tokens, size = np.array(sorted(ids), np.intp), self.size
-        if tokens.size and tokens[-1] >= size:
-            raise InputError(f"a constraint names token {tokens[-1]}, but the model has {size}")
-        return tokens
-
-    def _sorted(
-        self, tokens: NDArray[np.intp], wanted: Callable[[float], bool]
-    ) -> Iterator[tuple[int, float]]:
+    def _sorted(self, tokens: Ids, wanted: Callable[[float], bool]) -> Iterator[tuple[int, float]]:
         values = self._whole[tokens]
         for at in _descending(values):
-            value = min(float(values[at]), 0.0)
+            value = min(float(values[at]), self._ceiling)
             if value == -inf or not wanted(value):
                 return
             yield int(tokens[at]), value
@@ -69,7 +70,8 @@ class Row:
 class ScoreReader:
     """Checks what a model returns at each step, and fetches the best `head` tokens of each row."""
 
-    def __init__(self, ends: Tokens, head: int) -> None:
+    def __init__(self, ends: Tokens, head: int, *, raw: bool = False) -> None:
+        self._raw = raw
         self._ends = ends
         self._head = head
         self._table: Any = None
@@ -83,13 +85,13 @@ class ScoreReader:
 
     def integers(self, values: Sequence[int]) -> Any:
         """An array of the model's own kind, on its device."""
-        if _is_tensor(self._table):
+        if is_tensor(self._table):
             return self._table.new_tensor(values, dtype=sys.modules["torch"].int64)
         return np.array(values, np.int64)
 
     def _checked(self, log_probs: Any, rows: tuple[int, ...], step: int) -> Any:
         try:
-            table = log_probs.detach() if _is_tensor(log_probs) else np.asarray(log_probs, float)
+            table = log_probs.detach() if is_tensor(log_probs) else np.asarray(log_probs, float)
         except (TypeError, ValueError):
             raise InputTypeError(
                 f"step {step}: the model gave a {type(log_probs).__name__}, not an array of numbers"
@@ -109,20 +111,23 @@ class ScoreReader:
     def _read(self, table: Any, step: int) -> list[Row]:
         self._table = _copy(table[:0])
         count = min(self._head + 1, table.shape[1])
-        values, tokens = (_tensor_top if _is_tensor(table) else _array_top)(table, count)
+        values, tokens = (_tensor_top if is_tensor(table) else _array_top)(table, count)
         if np.isnan(values).any():  # both libraries count NaN as the greatest value
             raise InputError(f"step {step}: the model gave NaN")
-        if values.max() > _ROUNDING:
+        if self._raw and values.max() > _LARGEST:
+            raise InputError(f"step {step}: the model gave {values.max():.3g}, too large to add up")
+        if not self._raw and values.max() > _ROUNDING:
             raise InputError(
                 f"step {step}: the model gave {values.max():.3g}, but log-probabilities are at "
-                "most 0; apply log or log_softmax"
+                "most 0; apply log or log_softmax, or pass raw_scores=True"
             )
         order = np.lexsort((tokens, -values))
         heads = (np.take_along_axis(head, order, 1).tolist() for head in (values, tokens))
-        return [Row(table, index, *head) for index, head in enumerate(zip(*heads, strict=True))]
+        ceiling = inf if self._raw else 0.0
+        return [Row(table, i, ceiling, *head) for i, head in enumerate(zip(*heads, strict=True))]
 
 
-def _descending(values: NDArray[np.float64]) -> Iterator[np.intp]:
+def _descending(values: NDArray[np.floating]) -> Iterator[np.intp]:
     """A stable order, sorted a part at a time, since most readers stop early."""
     rest, count = np.arange(len(values)), _BLOCK
     while rest.size:
@@ -132,13 +137,13 @@ def _descending(values: NDArray[np.float64]) -> Iterator[np.intp]:
         rest, count = rest[~first], 16 * count
 
 
-def _is_tensor(array: object) -> bool:
+def is_tensor(array: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(array, torch.Tensor)
 
 
 def _copy(array: Any) -> Any:
-    return array.clone() if _is_tensor(array) else array.copy()
+    return array.clone() if is_tensor(array) else array.copy()
 
 
 def _array_top(table: Any, count: int) -> tuple[Any, Any]:

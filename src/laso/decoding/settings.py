@@ -1,16 +1,16 @@
 """The options that every way of decoding shares, and the one strategy special to decoding."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from numbers import Real
-from typing import TypeAlias, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 from laso._checks import whole_number
 from laso._errors import InputError, InputTypeError
 from laso._search.loop import Queue
 from laso._search.strategies import Beam
 from laso._search.tree import Tree
-from laso.decoding.constraints.base import Constraint, as_constraints
+from laso.decoding.constraints.base import Constraint, Matcher, as_constraints
 from laso.decoding.defaults import ALPHA, MAX_NEW_TOKENS, MAX_NODES
 from laso.decoding.output import Vocabulary
 
@@ -26,14 +26,15 @@ class Options(TypedDict, total=False):
     rank_prefixes: bool
     max_nodes: int
     trace: bool
+    raw_scores: bool
+    early_stopping: bool
+    stop_strings: str | Iterable[str]
 
 
 class Settings:
-    """Options, checked and with their defaults, for a model with `built_in` constraints."""
+    """Options, checked and with their defaults."""
 
-    def __init__(
-        self, vocabulary: Vocabulary, options: Options, built_in: Sequence[Constraint] = ()
-    ) -> None:
+    def __init__(self, vocabulary: Vocabulary, options: Options) -> None:
         if unknown := sorted(options.keys() - Options.__optional_keys__):
             known = ", ".join(Options.__annotations__)
             raise InputTypeError(f"{unknown[0]} is not an option of decoding; these are: {known}")
@@ -47,17 +48,19 @@ class Settings:
         self.rank_prefixes = bool(options.get("rank_prefixes", False))
         self.max_nodes = whole_number("max_nodes", options.get("max_nodes", MAX_NODES))
         self.trace = bool(options.get("trace", False))
-        self._built_in = built_in
+        self.raw_scores = bool(options.get("raw_scores", False))
+        self.early_stopping = bool(options.get("early_stopping", False))
+        self.stop_strings = _stop_strings(options.get("stop_strings") or (), vocabulary)
         given = options.get("constraints") or ()
         self._per_input = given if callable(given) and not isinstance(given, type) else None
         self._shared = [] if self._per_input else self._bound(given)  # type: ignore[arg-type]
 
-    def constraints(self, index: int) -> list[Constraint]:
+    def matchers(self, index: int) -> list[Matcher[Any]]:
         """Those of the input with this index."""
         return self._bound(self._per_input(index)) if self._per_input else self._shared
 
-    def _bound(self, given: Constraints) -> list[Constraint]:
-        return [*self._built_in, *(each._bind(self.vocabulary) for each in as_constraints(given))]
+    def _bound(self, given: Constraints) -> list[Matcher[Any]]:
+        return [each.bind(self.vocabulary) for each in as_constraints(given)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +82,15 @@ class DiverseBeam(Beam):
 
     def _queue(self, tree: Tree, n_best: int) -> Queue:
         raise InputTypeError("DiverseBeam compares tokens, so it is for decoding only")
+
+
+def _stop_strings(given: str | Iterable[str], vocabulary: Vocabulary) -> tuple[str, ...]:
+    strings = (given,) if isinstance(given, str) or not isinstance(given, Iterable) else (*given,)
+    if not all(isinstance(each, str) and each for each in strings):
+        raise InputTypeError(f"stop_strings must be texts, none of them empty, not {given!r}")
+    if strings and vocabulary.spelling is None:
+        raise InputTypeError("only a TextDecoder reads text; in place of stop_strings, give eos")
+    return strings
 
 
 def _number(name: str, value: object, *, most: int) -> float:

@@ -1,13 +1,14 @@
 """Traces decoding. Every loop works through one problem class, so a subclass watches them all."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 from laso._errors import InputError, InputTypeError
 from laso._search.result import Result
 from laso._search.tracing.record import Entry, Recorder
-from laso.decoding.output import Output, Tokens, Vocabulary, token_ids
+from laso.decoding.constraints.base import Matcher
+from laso.decoding.output import Output, Spelling, Tokens, Vocabulary, token_ids
 from laso.decoding.problem import DecodingProblem, Prefix
 from laso.decoding.scores import Row
 from laso.decoding.settings import Settings
@@ -45,23 +46,25 @@ def read_reference(reference: Any, vocabulary: Vocabulary) -> Tokens | None:
 
 
 def make_problem(
-    settings: Settings, index: int, traced: Traced, limit: int | None = None
+    settings: Settings,
+    index: int,
+    traced: Traced,
+    limit: int | None = None,
+    built_in: Sequence[Matcher[Any]] = (),
 ) -> DecodingProblem:
     if index in traced:
-        return TracedTask(settings, index, limit, traced[index])
-    return DecodingProblem(settings, index, limit)
+        return TracedProblem(traced[index], settings, index, limit, built_in)
+    return DecodingProblem(settings, index, limit, built_in)
 
 
-class TracedTask(DecodingProblem):
+class TracedProblem(DecodingProblem):
     """Loops read a row lazily, so the moves recorded are those looked at, and the gold one.
 
     A prefix is one node, even if a seeding beam or another diverse group has met it before.
     """
 
-    def __init__(
-        self, settings: Settings, index: int, limit: int | None, reference: Tokens | None
-    ) -> None:
-        super().__init__(settings, index, limit)
+    def __init__(self, reference: Tokens | None, *problem: Any) -> None:
+        super().__init__(*problem)
         self._reference = reference
         self._recorder = Recorder()
         root = Entry(None, None, (), 0, 0.0, 0.0, gold=reference is not None)
@@ -138,4 +141,10 @@ class TracedTask(DecodingProblem):
 
 def _labeller(vocabulary: Vocabulary) -> Callable[[Entry], str]:
     spelling = vocabulary.spelling
-    return lambda entry: spelling.last_piece(entry.state[-2:]) if spelling else str(entry.action)
+    return lambda entry: _last_piece(spelling, entry.state[-2:]) if spelling else str(entry.action)
+
+
+def _last_piece(spelling: Spelling, tokens: Tokens) -> str:
+    """What the last token adds. Alone, it may lose the space before it."""
+    before, both, alone = map(spelling.literal, (tokens[:-1], tokens, tokens[-1:]))
+    return both.removeprefix(before) if both.startswith(before) else alone

@@ -1,25 +1,56 @@
-"""Limits on what an output may be. They remove outputs, and never change a score."""
+"""What a constraint is, and the constraints on length, repeats and phrases."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
-from typing import NamedTuple, Self, TypeAlias
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from laso._checks import whole_number
 from laso._errors import InputError, InputTypeError
-from laso.decoding.output import Spelling, Tokens, Vocabulary, token_ids
+from laso.decoding.output import Ids, Spelling, Tokens, Vocabulary, id_array, token_ids
 
 Phrase: TypeAlias = str | Sequence[int]
+State = TypeVar("State")
+C = TypeVar("C", bound="Constraint")
 
 # A letter or digit of a script that puts spaces between words: not Thai, Lao, Khmer or CJK.
 _LETTER = r"[^\W\u0e00-\u0eff\u1780-\u17ff\u2e80-\ua4cf]"
+
+
+class Matcher(Generic[State]):
+    """A constraint that carries a state from token to token, as `Constraint.bind` returns it.
+
+    A state is anything but None. Many prefixes grow from one state, so never change it in place.
+    A matcher sees generated tokens only: no prompt, no forced token and no end token.
+    """
+
+    def start(self) -> State:
+        """The state before any token."""
+        raise NotImplementedError
+
+    def advance(self, state: State, token: int) -> State | None:
+        """The state after `token`, or None to refuse it. Asked only of likely, allowed tokens."""
+        raise NotImplementedError
+
+    def allowed(self, state: State) -> Ids | None:
+        """The only ids that may follow, end tokens included, as a sorted array. None means any."""
+        return None
+
+    def accepts(self, state: State) -> bool:
+        """Whether an output may stop here, at an end token or at the length limit."""
+        return True
+
+    def choice(self, state: State) -> int | None:
+        """The `choice` of an output that stops here."""
+        return None
 
 
 class Constraint:
     """Override any of the three methods. An output must pass every constraint that is given.
 
     The methods see generated tokens only: no prompt, no forced token and no end token.
+    To carry a state in place of reading each prefix again, override `bind` alone.
     """
 
     def allowed(self, prefix: Tokens) -> Collection[int] | None:
@@ -34,9 +65,30 @@ class Constraint:
         """Whether an output may stop here, at an end token or at the length limit."""
         return True
 
-    def _bind(self, vocabulary: Vocabulary) -> Self:
-        """This constraint for one model's tokens."""
-        return self
+    def bind(self, vocabulary: Vocabulary) -> Matcher[Any]:
+        """This constraint for one model. `vocabulary.ends` holds that model's end tokens."""
+        return Rereader(self)
+
+
+class Rereader(Matcher[Tokens], Generic[C]):
+    """Follows a constraint's three methods. Its state is the whole prefix."""
+
+    def __init__(self, constraint: C) -> None:
+        self.constraint = constraint
+
+    def start(self) -> Tokens:
+        return ()
+
+    def advance(self, state: Tokens, token: int) -> Tokens | None:
+        prefix = (*state, token)
+        return prefix if self.constraint.permits(prefix) else None
+
+    def allowed(self, state: Tokens) -> Ids | None:
+        ids = self.constraint.allowed(state)
+        return None if ids is None else id_array("allowed tokens", ids)
+
+    def accepts(self, state: Tokens) -> bool:
+        return self.constraint.accepts(state)
 
 
 class MinLength(Constraint):
@@ -73,7 +125,9 @@ class Allow(Constraint):
         return self._callback(prefix)
 
 
-class _Phrases(Constraint):
+class Phrases(Constraint):
+    """A constraint made of texts and of runs of token ids."""
+
     def __init__(self, *phrases: Phrase) -> None:
         self._name = type(self).__name__
         if not all(map(_is_phrase, phrases)):
@@ -90,25 +144,22 @@ class _Phrases(Constraint):
         if not all(self._runs) or not all(text.strip() for text in self._texts):
             raise InputError(f"a phrase of {self._name} is empty")
 
-    def _bind(self, vocabulary: Vocabulary) -> Self:
+    def _spelling(self, vocabulary: Vocabulary) -> Spelling:
         if self._texts and vocabulary.spelling is None:
             raise InputTypeError(
-                f"only a TextDecoder reads text; give {self._name} token ids, "
-                f"not {self._texts[0]!r}"
+                f"only a TextDecoder reads text, or laso.generate when given tokenizer=; "
+                f"give {self._name} token ids, not {self._texts[0]!r}"
             )
-        bound = copy(self)
-        bound._prepare(vocabulary.spelling or Spelling(lambda text: (), lambda tokens: ""))
-        bound._ends = vocabulary.ends
-        return bound
-
-    def _prepare(self, spelling: Spelling) -> None:
-        raise NotImplementedError
-
-    _ends: Tokens = ()
+        return vocabulary.spelling or Spelling()
 
 
-class Ban(_Phrases):
+class Ban(Phrases):
     """No phrase occurs. Text is matched as whole words, however the model splits it into tokens."""
+
+    def bind(self, vocabulary: Vocabulary) -> Matcher[Any]:
+        bound = copy(self)
+        bound._prepare(self._spelling(vocabulary))
+        return Rereader(bound)
 
     def _prepare(self, spelling: Spelling) -> None:
         self._spell = spelling.text
@@ -129,23 +180,6 @@ class Ban(_Phrases):
         return not (self._texts and self._words.search(self._spell(tokens)))
 
 
-class OneOf(_Phrases):
-    """The whole output is one of the phrases. Text is tokenised exactly as it is given."""
-
-    def _prepare(self, spelling: Spelling) -> None:
-        self._choices = {*self._runs, *map(spelling.tokens, self._texts)}
-        self._followers = defaultdict(set)
-        for choice in self._choices:
-            for length, token in enumerate(choice):
-                self._followers[choice[:length]].add(token)
-
-    def allowed(self, prefix: Tokens) -> Collection[int]:
-        return {*self._followers.get(prefix, ()), *self._ends}
-
-    def accepts(self, tokens: Tokens) -> bool:
-        return tokens in self._choices
-
-
 class Unmet(NamedTuple):
     """A required phrase that has not occurred in a prefix."""
 
@@ -157,15 +191,19 @@ class Unmet(NamedTuple):
         return min(map(len, self.remainders))
 
 
-class Require(_Phrases):
+class Require(Phrases):
     """Every phrase occurs, in any order. A beam keeps places for the prefixes nearest to that."""
 
-    def _prepare(self, spelling: Spelling) -> None:
+    _spellings: list[set[Tokens]]
+
+    def bind(self, vocabulary: Vocabulary) -> Matcher[Any]:
+        spelling, bound = self._spelling(vocabulary), copy(self)
         # Many tokenizers spell a word in one way after a space, and in another without.
-        self._spellings = [{run} for run in self._runs] + [
+        bound._spellings = [{run} for run in self._runs] + [
             {spelling.tokens(text.strip()), spelling.tokens(" " + text.strip())}
             for text in self._texts
         ]
+        return Requirement(bound)
 
     def accepts(self, tokens: Tokens) -> bool:
         return not self._unmet(tokens)
@@ -176,6 +214,13 @@ class Require(_Phrases):
             for runs in self._spellings
             if not any(_occurs(run, prefix) for run in runs)
         ]
+
+
+class Requirement(Rereader[Require]):
+    """A matcher that can also say what is missing, which steers a beam."""
+
+    def unmet(self, state: Tokens) -> list[Unmet]:
+        return self.constraint._unmet(state)
 
 
 def as_constraints(given: Constraint | Iterable[Constraint]) -> list[Constraint]:

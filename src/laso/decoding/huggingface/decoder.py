@@ -84,7 +84,7 @@ class TextDecoder:
         return self._decode(inputs, as_strategy(strategy), settings, batch_size, traced=traced)
 
     def _settings(self, options: Options) -> Settings:
-        return Settings(self._generation.vocabulary, options, self._generation.constraints)
+        return Settings(self._generation.vocabulary, options)
 
     def _decode(
         self,
@@ -98,7 +98,10 @@ class TextDecoder:
         results: dict[int, Result[Output]] = {}
         with torch.inference_mode():
             for runner, batch in self._batches(inputs, strategy, settings, batch_size):
-                problems = [make_problem(settings, i, traced or {}, inputs[i].limit) for i in batch]
+                own = [each.bind(settings.vocabulary) for each in self._generation.constraints]
+                problems = [
+                    make_problem(settings, i, traced or {}, inputs[i].limit, own) for i in batch
+                ]
                 found = solve(runner, [inputs[index].tokens for index in batch], problems, strategy)
                 results |= zip(batch, found, strict=True)
                 advance(len(batch))

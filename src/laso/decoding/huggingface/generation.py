@@ -73,7 +73,7 @@ def read_generation(model: Any, spelling: Spelling) -> Generation:
 
     constraints: list[Constraint] = []
     if banned := [*applied.get("bad_words_ids", ()), *([token] for token in suppressed)]:
-        constraints.append(Ban(*banned)._bind(vocabulary))
+        constraints.append(Ban(*banned))
     if not_first:
         constraints.append(_NotFirst(not_first))
     if set(ends).intersection(not_first):

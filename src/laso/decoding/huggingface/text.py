@@ -1,6 +1,6 @@
 """Text to tokens and back, within the model's context."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from laso._errors import InputError, InputTypeError
@@ -24,7 +24,7 @@ class Reader:
         self._positions = _positions(model.config.get_text_config(decoder=True))
         stated = getattr(tokenizer, "model_max_length", None) or 10**9
         self.context: int = self._positions or (stated if stated < 10**9 else _ASSUMED_CONTEXT)
-        self.spelling = Spelling(self._phrase, self._text, self._last_piece)
+        self.spelling = TextSpelling(tokenizer, target=not self._causal)
 
     def read(self, text: str | Sequence[int], name: str, limit: int, *, truncate: bool) -> Input:
         """`name` is what to call the input in an error."""
@@ -76,25 +76,34 @@ class Reader:
             raise InputError(f"{name} holds token {max(tokens)}, but the model has {self._size}")
         return tokens, special
 
-    def _phrase(self, text: str) -> Tokens:
-        _check_unicode(text, f"the phrase {text!r}")
-        side = "text" if self._causal else "text_target"
-        tokens = tuple(self._tokenizer(**{side: text}, add_special_tokens=False)["input_ids"])
-        unknown = self._tokenizer.unk_token_id in tokens and self._tokenizer.unk_token not in text
-        if unknown or not tokens:
-            raise InputError(f"the model's vocabulary cannot spell {text!r}")
-        return tokens
 
-    def _text(self, tokens: Tokens) -> str:
-        return str(self._tokenizer.decode(list(tokens), skip_special_tokens=True))
+class TextSpelling(Spelling):
+    def __init__(self, tokenizer: Any, *, target: bool) -> None:
+        self.tokenizer = tokenizer
+        self._side = "text_target" if target else "text"
 
-    def _last_piece(self, tokens: Tokens) -> str:
-        # Alone, a token may lose the space before it.
-        before, both, alone = (
-            str(self._tokenizer.decode(list(part), clean_up_tokenization_spaces=False))
-            for part in (tokens[:-1], tokens, tokens[-1:])
-        )
-        return both.removeprefix(before) if both.startswith(before) else alone
+    @property
+    def key(self) -> Hashable:
+        return self.tokenizer, len(self.tokenizer), self._side
+
+    def tokenize(self, texts: Sequence[str]) -> Sequence[Sequence[int]]:
+        for text in texts:
+            _check_unicode(text, f"the phrase {text!r}")
+        runs: list[list[int]] = self.tokenizer(**{self._side: texts}, add_special_tokens=False)[
+            "input_ids"
+        ]
+        for text, run in zip(texts, runs, strict=True):
+            if not run or (
+                self.tokenizer.unk_token_id in run and self.tokenizer.unk_token not in text
+            ):
+                raise InputError(f"the model's vocabulary cannot spell {text!r}")
+        return runs
+
+    def text(self, tokens: Tokens) -> str:
+        return str(self.tokenizer.decode(list(tokens), skip_special_tokens=True))
+
+    def literal(self, tokens: Tokens) -> str:
+        return str(self.tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False))
 
 
 def _check_unicode(text: str, name: str) -> None:
