@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import laso
-from laso._cli import convert, decode, demo, evaluate, explain, score, sweep, tag, train
+from laso._cli import compile, convert, decode, demo, evaluate, explain, score, sweep, tag, train
 from laso._cli.terminal import describe
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ app.command("eval")(evaluate.evaluate)
 app.command()(explain.explain)
 app.command()(score.score)
 app.command()(convert.convert)
+app.command()(compile.compile)
 app.command()(decode.decode)
 app.command()(sweep.sweep)
 

@@ -1,7 +1,6 @@
-"""Calls a struct's methods as machine code, compiled once and kept in Numba's disk cache."""
+"""Calls a struct's methods as machine code, compiled once and kept on disk."""
 
-import logging
-from contextlib import suppress
+from collections.abc import Callable
 from functools import cache
 from inspect import getmembers_static, isfunction
 from types import FunctionType
@@ -9,11 +8,9 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import overload
 
+from laso._native.cache import DiskCache
 from laso._native.fingerprint import Fingerprint
 from laso._native.lowering import (
     FieldArray,
@@ -26,9 +23,9 @@ from laso._native.lowering import (
 )
 from laso._native.storage import Struct
 
-_log = logging.getLogger("laso")
 _NUMBERS = {numba.boolean: np.bool_, numba.int64: np.int64, numba.float64: np.float64}
 _NOTICE = "Compiling laso for this machine. This happens once, within a minute."
+_LARGEST = 2**63 - 1
 
 
 class Compiled:
@@ -37,17 +34,21 @@ class Compiled:
     Arrays are shared with the originals. Numbers are copies, until `copy_back`; a struct that
     `sharing` has copied is not copied again. A call releases the GIL, and one `Compiled` serves
     one thread at a time. `notice` is logged if there is anything to compile.
+
+    With `NUMBA_DISABLE_JIT=1`, Python runs the methods, on the originals.
     """
 
     def __init__(
         self, root: Struct, *, sharing: "Compiled | None" = None, notice: str = _NOTICE
     ) -> None:
         self._images: dict[int, _Image] = {} if sharing is None else dict(sharing._images)
-        self._root = self._image_of(root)
+        self._struct, self._root = root, self._image_of(root)
         self._notice = notice
         self.type, self.address = self._root.type, self._root.address
 
     def call(self, method: str, *args: Any) -> Any:
+        if numba.config.DISABLE_JIT:
+            return getattr(self._struct, method)(*args)
         return _entry_point(self.type, method, self._notice)(self.address, *args)
 
     def code_address(self, method: str, *kinds: Any) -> int:
@@ -55,8 +56,9 @@ class Compiled:
         return _code_address(self.type, method, self._notice, kinds)
 
     def copy_back(self) -> None:
-        for image in self._images.values():
-            image.copy_back()
+        if not numba.config.DISABLE_JIT:
+            for image in self._images.values():
+                image.copy_back()
 
     def _image_of(self, struct: Struct) -> "_Image":
         if id(struct) not in self._images:
@@ -91,7 +93,8 @@ class _Image(Pointer):
                 self._words[offset : offset + 1 + value.ndim] = value.ctypes.data, *value.shape
             else:
                 self._numbers[name] = self._words[offset:].view(_NUMBERS[self.type.fields[name]])
-                self._numbers[name][0] = value
+                # Only a limit, such as a beam's width, can be larger, and then it is none.
+                self._numbers[name][0] = min(value, _LARGEST) if type(value) is int else value
 
     def copy_back(self) -> None:
         for name, number in self._numbers.items():
@@ -127,7 +130,7 @@ def _classes(struct: StructType) -> dict[type, None]:
 def _digest(root: StructType) -> str:
     members = (each for kind in _classes(root) for each in getmembers_static(kind, isfunction))
     methods = tuple((name, method) for name, method in members if not name.startswith("__"))
-    return Fingerprint(methods, root.name, numba.config.BOUNDSCHECK).digest
+    return Fingerprint(methods, root.name).digest
 
 
 def _template(address: int, *args: Any) -> Any:
@@ -139,25 +142,25 @@ def _entry_point(root: StructType, method: str, notice: str) -> Any:
     """A clone of `_template` with a cache file of its own, named after what it compiles."""
     function, options = getattr(root.python_class, method), options_for(root.python_class)
     overload(function, jit_options=options)(always(function))
-    names = {"struct_at": struct_at, "ROOT": root, "METHOD": function, "NOTICE": notice}
+    names = {"struct_at": struct_at, "ROOT": root, "METHOD": function}
     clone = FunctionType(_template.__code__, {"__name__": __name__, **names})
     clone.__qualname__ = f"{root.python_class.__name__}_{method}_{_digest(root)}"
-    entry = numba.njit(nogil=True, **options)(clone)
-    with suppress(RuntimeError):  # no folder is writable: compile in every process
-        entry._cache = (FunctionCache if options["_nrt"] else _QuickCache)(clone)
-    return entry
+    return _cached(clone, clone.__qualname__, notice, nogil=True, **options)
 
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Skips importing Numba's versions of Python and NumPy, which is half of start-up.
+def compile_function(function: Callable[..., Any]) -> Any:
+    """A plain function that does not allocate, as machine code that holds the GIL.
 
-    Code that does not allocate links to none of them.
+    Whatever it calls must be defined already.
     """
+    name = f"{function.__name__}_{Fingerprint(function).digest}"
+    return _cached(function, name, _NOTICE, _nrt=False)
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+
+def _cached(function: Callable[..., Any], name: str, notice: str, **options: Any) -> Any:
+    entry = numba.njit(**options)(function)
+    entry._cache = DiskCache(name, notice, allocates=options["_nrt"])
+    return entry
 
 
 @cache
@@ -167,24 +170,3 @@ def _code_address(root: StructType, method: str, notice: str, kinds: tuple[Any, 
     entry.compile(signature)
     result = entry.overloads[signature]
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
-
-
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Explains each long pause once. Numba sends this event only when its cache misses."""
-
-    def __init__(self) -> None:
-        self._announced: set[str] = set()
-
-    def on_start(self, compilation: Any) -> None:
-        function = compilation.data["dispatcher"].py_func
-        if function.__code__ is _template.__code__:
-            notice = function.__globals__["NOTICE"]
-            if notice not in self._announced:
-                self._announced.add(notice)
-                _log.warning(notice)
-
-    def on_end(self, compilation: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _Announcer())

@@ -1,7 +1,6 @@
 """A digest of everything that compiling some functions would bake in.
 
-Numba's disk cache watches only the entry point's own file, so it would serve stale code after an
-edit anywhere else. Naming the entry point after this digest prevents that.
+Code on disk is named after this digest, so an edit anywhere in it compiles it again.
 """
 
 import dis
@@ -17,7 +16,7 @@ from typing import Any
 import numpy as np
 from numba.core.typing.templates import builtin_registry
 
-# Numba has its own versions of these libraries' functions, and its cache knows Numba's version.
+# Numba has its own versions of these libraries' functions, and the cache knows Numba's version.
 _LIBRARIES = {"builtins", "cmath", "functools", "heapq", "math", "operator", "random", "typing"}
 _LIBRARIES |= {"llvmlite", "numba", "numpy"}
 _CONSTANTS = (int, float, complex, str, bytes, np.generic, np.dtype, range, slice)

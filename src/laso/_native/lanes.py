@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 
@@ -24,7 +24,10 @@ def aligned_zeros(size: int) -> Floats:
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    pass
+    @property
+    def mangling_args(self) -> tuple[str, tuple[()]]:
+        """Portable code passes lanes in other registers, so it must not link to native code."""
+        return f"{self.name}_{config.CPU_NAME or 'native'}", ()
 
 
 @register_model(_LanesType)

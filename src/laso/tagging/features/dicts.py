@@ -13,10 +13,11 @@ from typing import Any, TypeAlias
 from zlib import crc32
 
 import numpy as np
-from numba import config, njit, types
+from numba import config, types
 from numpy.typing import NDArray
 
 from laso._errors import InputError, InputTypeError
+from laso._native.compiled import compile_function
 from laso._native.lowering import jitable
 from laso.corpus.sentence import MAX_SENTENCE
 from laso.tagging.features.hashing import mix
@@ -117,7 +118,7 @@ def _step(crc: int, byte: int) -> Any:
     return _CRC_STEPS[(crc ^ byte) & 0xFF] ^ (crc >> 8)
 
 
-_compiled_walk = njit(cache=True, _nrt=False)(_walk)
+_compiled_walk = compile_function(_walk)
 
 
 # Keys and values, and how many of them each token has.
