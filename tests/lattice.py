@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from graphs import all_paths
+from graphs import Graph, all_paths
 
 import laso
 
@@ -71,3 +71,9 @@ def with_gold(graph, choice, clues=None):
     first = Lattice(graph).first
     actions = paths[choice % len(paths)][1] if paths else ()
     return Lattice(graph, [first[node] + index for node, index in actions], clues)
+
+
+def ladders():
+    """Examples with 24 edges. The saved learners in `models` were trained on these."""
+    edges = {node: [(node + 1, 0)] * 3 + [(min(node + 2, 6), -1)] for node in range(6)}
+    return [with_gold(Graph(edges, {6}), 97 * n, np.cos(np.arange(7) * n)) for n in range(4)]

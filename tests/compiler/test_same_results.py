@@ -3,12 +3,15 @@
 import warnings
 
 import numba
+import pytest
 from graphs import Graph, all_paths, graphs
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from lattice import Lattice, with_gold
 
 import laso
+
+pytestmark = pytest.mark.filterwarnings("ignore:found . of the n_best")
 
 widths = st.integers(1, 3)
 beams = st.builds(laso.Beam, widths, stop=st.sampled_from(["early", "sound"]))
@@ -57,13 +60,14 @@ def test_a_users_own_numba_heuristic_guides_the_search():
     st.sampled_from(["perceptron", "alma"]),
     st.sampled_from(["laso", "early", "max-violation"]),
     st.sampled_from([12, 1000]),
+    st.sampled_from([2, 6]),
 )
-def test_learning(problems, strategy, update, when, max_nodes):
+def test_learning(problems, strategy, update, when, max_nodes, bits):
     def fit(problems):
         options = {"update": update, "when": when, "max_nodes": max_nodes}
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            learner = laso.Learner(strategy, epochs=3, hash_bits=6, **options).fit(problems)
+            learner = laso.Learner(strategy, epochs=3, hash_bits=bits, **options).fit(problems)
         story = [epoch.mistakes for epoch in learner.history_], [str(w.message) for w in caught]
         return learner.weights_.tolist(), story, learner.search(problems[0], n_best=2)
 

@@ -149,7 +149,8 @@ def test_a_saved_learner_searches_and_trains_as_before(strategy, tmp_path):
     learner.save(tmp_path / "model")
     loaded = laso.Learner.load(tmp_path / "model")
     assert (loaded.weights_, loaded.history_) == (learner.weights_, learner.history_)
-    assert loaded.search(problems[0], n_best=2) == learner.search(problems[0], n_best=2)
+    assert loaded.search(problems[0], laso.Beam(3)) == learner.search(problems[0], laso.Beam(3))
+    assert loaded.search(problems[0]) == learner.search(problems[0])
     assert loaded.fit(problems).weights_ == trained
 
 
@@ -166,10 +167,14 @@ def test_format_version_1_still_opens():
     assert all(solved(learner, separable(0, 20)))
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
 @pytest.mark.parametrize(
     ("call", "words"),
     [
         (lambda: laso.Learner(laso.Greedy()).fit([]), "problems is empty"),
+        (lambda: laso.Learner(laso.Greedy()).fit(noisy(0, 1), []), "dev is empty"),
+        (lambda: laso.Learner(laso.Greedy()).fit(noisy(0, 1)[0]), "a list of problems"),
+        (lambda: laso.Learner(laso.Greedy()).fit([Labelling([[1e200]], [{1}])]), "features.. add"),
         (lambda: laso.Learner(laso.Greedy()).fit([object()]), "features, is_good"),
         (lambda: laso.Learner(laso.Greedy()).fit([Labelling([[math.nan]], [{0}])]), "is nan"),
         (lambda: laso.Learner(laso.Greedy()).search(noisy(0, 1)[0]), "call fit"),
@@ -179,5 +184,5 @@ def test_format_version_1_still_opens():
     ],
 )
 def test_a_mistake_is_named(call, words):
-    with pytest.raises((TypeError, ValueError), match=words):
+    with pytest.raises(laso.InputError, match=words):
         call()

@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import math
 
 import pytest
@@ -135,6 +136,12 @@ def test_the_start_may_be_a_goal_and_minus_infinity_is_no_move(strategy):
     assert laso.search(Graph({0: [(1, -math.inf)]}, {1}), strategy).best is None
 
 
+def giving(successors):
+    problem = Counter(1)
+    problem.successors = lambda state: successors
+    return problem
+
+
 @pytest.mark.parametrize(
     ("problem", "error", "words"),
     [
@@ -143,13 +150,51 @@ def test_the_start_may_be_a_goal_and_minus_infinity_is_no_move(strategy):
         (Graph({0: [(1, "1")]}, {1}), TypeError, "not a number"),
         (Graph({}, {1}, estimates=[math.nan]), ValueError, "heuristic"),
         (Graph({}, {1}, levels=[0.5]), TypeError, "whole number"),
+        (Graph({0: [(1, 10**400)]}, {1}), ValueError, "no float at state 0"),
+        (Graph({0: [(1, 1e308)], 1: [(2, 1e308)]}, {2}), ValueError, "sum to inf .* at state 1"),
+        (Graph({0: [(1, 1e308)]}, {2}, estimates=[0, 1e308]), ValueError, r"heuristic\(\) gave 1e"),
+        (giving(None), TypeError, r"successors\(\) must give .* not None, at state 0"),
+        (giving([(1, 2)]), TypeError, r"triples, not \(1, 2\), at state 0"),
         (object(), TypeError, "lacks start, successors, is_goal"),
         (Counter, TypeError, "not the class"),
     ],
 )
 def test_a_faulty_problem_is_named(problem, error, words):
-    with pytest.raises(error, match=words):
+    with pytest.raises(error, match=words) as caught:
         laso.search(problem, laso.AStar())
+    assert isinstance(caught.value, laso.InputError)
+
+
+@pytest.mark.parametrize("method", ["start", "successors", "is_goal", "key", "heuristic"])
+@pytest.mark.parametrize("error", [TypeError("mine"), ValueError("mine"), StopIteration("mine")])
+def test_an_exception_from_the_problem_passes_as_it_is(method, error):
+    def fail(*_):
+        raise error
+
+    problem = Counter(3)
+    setattr(problem, method, fail)
+    with pytest.raises(type(error)) as caught:
+        laso.search(problem, laso.AStar())
+    assert caught.value is error
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda problem: laso.search(problem, laso.Beam(2), max_nodes=10),
+        lambda problem: laso.Learner(laso.Beam(2)).fit([problem]),
+        laso.check,
+    ],
+)
+def test_only_a_generator_has_a_limit(use, monkeypatch):
+    monkeypatch.setattr("laso._search.adapter.MOST_YIELDS", 100)
+    problem, move = Counter(1), (1, 1, 0.0)
+    problem.is_good, problem.features = lambda state: True, lambda state, action: {}
+    for problem.successors in (lambda _: itertools.repeat(move, 100), lambda _: [move] * 101):
+        use(problem)
+    problem.successors = lambda _: itertools.repeat(move)
+    with pytest.raises(laso.InputError, match=r"successors\(\) gave over 100 items at state 0"):
+        use(problem)
 
 
 @pytest.mark.parametrize(
@@ -166,7 +211,7 @@ def test_a_faulty_problem_is_named(problem, error, words):
     ],
 )
 def test_a_wrong_argument_is_named(call, words):
-    with pytest.raises((TypeError, ValueError), match=words):
+    with pytest.raises(laso.InputError, match=words):
         call()
 
 

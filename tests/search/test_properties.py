@@ -1,9 +1,13 @@
+import warnings
+
 import pytest
 from graphs import all_paths, graphs, textbook_beam
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import laso
+
+pytestmark = pytest.mark.filterwarnings("ignore:found . of the n_best")
 
 UNBOUNDED = 10**9
 EVERY_STRATEGY = [
@@ -78,9 +82,28 @@ def test_beam_equals_the_textbook_with_its_ties(graph, width):
     assert paths_of(result) == textbook_beam(graph, width)
 
 
-@given(graphs())
-def test_a_beam_of_one_is_greedy(graph):
-    assert laso.search(graph, laso.Beam(1)) == laso.search(graph, laso.Greedy())
+@given(graphs(keyed=False, informed=False, leveled=False))
+def test_greedy_takes_the_first_best_move_until_a_goal_or_a_dead_end(graph):
+    state, score, actions = 0, 0, ()
+    while state not in graph.goals and (edges := graph.edges[state]):
+        index = max(range(len(edges)), key=lambda index: edges[index][1])
+        actions += ((state, index),)
+        state, score = edges[index][0], score + edges[index][1]
+    expected = [(score, actions)] if state in graph.goals else []
+    assert paths_of(laso.search(graph, laso.Greedy())) == expected
+
+
+@pytest.mark.parametrize("strategy", EVERY_STRATEGY)
+@settings(max_examples=30)
+@given(graphs(), n_bests)
+def test_fewer_paths_than_asked_are_all_there_are_or_come_with_a_warning(strategy, graph, n_best):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        found = len(laso.search(graph, strategy, n_best=n_best).hypotheses)
+    if 0 < found < min(n_best, len(all_paths(graph))):
+        assert len(caught) == 1
+    if found == n_best or strategy == laso.Exhaustive():
+        assert not caught
 
 
 @given(graphs())

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from laso._checking.report import Finding, shown
-from laso._search.adapter import checked_score, checked_step, key_of, require_methods, unhashable
+from laso._search.adapter import checked_score, key_of, require_methods, steps_from, unhashable
 
 
 @dataclass(eq=False)
@@ -86,8 +86,7 @@ class Graph:
     def _edges(self, visit: Visit) -> list[Edge] | None:
         edges: list[Edge] = []
         given = []
-        for successor in self.problem.successors(visit.state):
-            action, state, score = checked_step(successor, visit.state)
+        for action, state, score in steps_from(self.problem, visit.state):
             if score > -inf:
                 given.append((state, copy := snapshot(state)))
                 to = self._known.get(copy)
@@ -113,7 +112,7 @@ class Graph:
         try:
             hash(key)
         except TypeError:
-            raise unhashable(key) from None
+            raise unhashable(key, state) from None
         score = gain if parent is None else parent.score + gain
         visit = Visit(state, parent, action, score, goal, good, estimate, key)
         self.visits.append(visit)

@@ -17,7 +17,7 @@ from laso._checking.graph import Edge, Graph, Visit, snapshot
 from laso._checking.report import Finding, listed, shown
 from laso._compiler.marks import interpreted, is_decorated
 from laso._learning.learner import solve_with
-from laso._learning.scorers import hashed_features, named_features, scorer
+from laso._learning.scorers import feature_method, hashed_features, named_features
 from laso._search.api import search
 from laso._search.result import Hypothesis, Result
 from laso._search.strategies import Beam
@@ -227,7 +227,7 @@ def disagreement(problem: Any, max_nodes: int) -> Finding | None:
 
 
 def _search(problem: Any, max_nodes: int) -> Result[Hypothesis]:
-    if getattr(problem, scorer(problem), None) is None:
+    if getattr(problem, feature_method(problem), None) is None:
         return search(problem, _BEAM, max_nodes=max_nodes)
     weights = np.random.default_rng(0).standard_normal(1 << 12, np.float32)
     return solve_with(weights, problem, _BEAM, 1, max_nodes)

@@ -4,6 +4,8 @@ import struct
 from functools import lru_cache
 from typing import Any
 
+from laso._errors import InputTypeError
+
 SEED = 0x243F6A8885A308D3
 TEXT_SEED = 0x13198A2E03707344
 MULTIPLIER = 0x9E3779B97F4A7C15  # odd, so that a single number never collides with another
@@ -41,7 +43,7 @@ def _number(part: Any) -> int:
         return _fold(SEED, part)
     if hasattr(part, "dtype"):  # NumPy's
         return _fold(SEED, part.ravel().tolist()) if part.ndim else _number(part.item())
-    raise TypeError(f"laso.feature takes numbers, strings, tuples and arrays, not {part!r}")
+    raise InputTypeError(f"laso.feature takes numbers, strings, tuples and arrays, not {part!r}")
 
 
 @lru_cache(1 << 16)

@@ -3,12 +3,17 @@
 import os
 from typing import Any, TypeVar
 
+from laso._errors import InputTypeError
+
 C = TypeVar("C", bound=type)
+
+# A generator that goes on past so many items is taken to be endless, compiled or not.
+MOST_YIELDS = 1_000_000
 
 _MARK = "_laso_compiled"
 
 
-class CompileError(TypeError):
+class CompileError(InputTypeError):
     """A compiled problem's code cannot be compiled. The message names the method and the line."""
 
 
@@ -20,7 +25,7 @@ def compiled(problem_class: C) -> C:
     made by `laso.feature`. docs/compiled-problems.md gives the rules.
     """
     if not isinstance(problem_class, type):
-        raise TypeError(f"laso.compiled decorates a class, not {problem_class!r}")
+        raise InputTypeError(f"laso.compiled decorates a class, not {problem_class!r}")
     setattr(problem_class, _MARK, True)
     return problem_class
 
@@ -43,7 +48,7 @@ class Interpreted:
 def interpreted(problem: Any) -> Any:
     """The same problem, to be run by Python, where a debugger works. The results are the same."""
     if isinstance(problem, type):
-        raise TypeError(f"pass an instance of {problem.__name__}, not the class")
+        raise InputTypeError(f"pass an instance of {problem.__name__}, not the class")
     return Interpreted(problem) if hasattr(type(problem), _MARK) else problem
 
 

@@ -18,8 +18,10 @@ from numba.cpython.listobj import ListInstance
 from numba.extending import infer_getattr, lower_builtin
 
 from laso._compiler import compiled_hashing, values  # noqa: F401  (registers `feature`)
+from laso._compiler.marks import MOST_YIELDS
 from laso._compiler.messages import failure
 from laso._compiler.values import describe, widen
+from laso._errors import InputError
 from laso._native.fingerprint import Fingerprint, fixed_signatures, is_from_library
 
 
@@ -44,6 +46,10 @@ def is_operation(value: Any, operation: str) -> bool:
 
 
 _FIRST_BYTES = 640  # small enough for malloc's fastest path
+_ENDLESS = (
+    f"a generator gave over {MOST_YIELDS:,} items, and may never end. "
+    "Compiled, it runs to its end before its first item is used"
+)
 
 
 def collect_yields(function: Any) -> None:
@@ -83,6 +89,8 @@ class _Appending(AttributeTemplate):  # type: ignore[misc]
 def _append(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     items = ListInstance(context, builder, signature.args[0], args[0])
     size, room = items.size, 1 + _FIRST_BYTES // max(items._itemsize, 1)
+    with cgutils.if_unlikely(builder, builder.icmp_signed("==", size, size.type(MOST_YIELDS))):
+        context.call_conv.return_user_exc(builder, InputError, (_ENDLESS,))
     with cgutils.if_unlikely(builder, builder.icmp_signed("==", size, items._payload.allocated)):
         items.resize(builder.add(builder.add(size, size), size.type(room)))
     items.size = builder.add(size, size.type(1))

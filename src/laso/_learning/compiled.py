@@ -2,7 +2,7 @@
 
 from functools import cache, partial
 from math import inf, isfinite
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numba
 import numpy as np
@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 
 from laso._compiler.problem import WHOLE, ProblemType, pair_type
 from laso._compiler.values import Cells, CellsType, release
+from laso._errors import InputError
 from laso._learning.laso import Trainer
-from laso._learning.scorers import HashedExampleSpace, HashedSpace
+from laso._learning.scorers import HashedScorer, ScoredSpace, paired, spread
 from laso._learning.space import LearnableSpace
 from laso._learning.trainees import HashedTrainee, LearnOptions
-from laso._learning.weights import Delta, Weights
+from laso._learning.weights import Delta
 from laso._native.compiled import Compiled
 from laso._native.indirect import call, call_for_number
 from laso._native.lanes import prefetch
+from laso._native.lowering import jitable
 from laso._native.storage import Struct
 from laso._search.compiled import (
     METHODS,
@@ -37,6 +39,9 @@ from laso._search.nodes import Node
 from laso._search.result import Hypothesis, Result
 from laso._search.strategies import DepthFirst
 
+jitable(spread)
+jitable(paired)
+
 
 @cache
 def _pairs(kind: ProblemType) -> CellsType:
@@ -44,11 +49,11 @@ def _pairs(kind: ProblemType) -> CellsType:
 
 
 class ScoredProblemSpace(ProblemSpace):
-    """Adds learned scores to the problem's own."""
+    """Adds learned scores to the problem's own, as a `HashedScorer` does."""
 
-    def __init__(self, kind: ProblemType, weights: Weights, *, informed: bool) -> None:
+    def __init__(self, kind: ProblemType, scorer: HashedScorer, *, informed: bool) -> None:
         super().__init__(kind, informed=informed)
-        self.weights = weights
+        self.weights, self.rehash = scorer.weights, scorer.rehash
         self.shared = Cells(_pairs(kind))  # the features of the state whose moves are being scored
         self.n_shared = 0
 
@@ -57,10 +62,12 @@ class ScoredProblemSpace(ProblemSpace):
         self._release()
 
     def _prepare(self, state: Any) -> None:
-        count, mask = 0, self.weights.size - 1
+        count, size = 0, self.weights.size
         for item in self.problem.state_features(state):
-            self.shared[count] = pair = _pair(item)
-            prefetch(self.weights.values, pair[0] & mask)  # type: ignore[arg-type]
+            hashed, value = _pair(item)
+            hashed = spread(hashed, size, self.rehash)
+            self.shared[count] = hashed, value
+            prefetch(self.weights.values, hashed & (size - 1))  # type: ignore[arg-type]
             count += 1
         self.n_shared = count
 
@@ -68,40 +75,40 @@ class ScoredProblemSpace(ProblemSpace):
         return self._scored(state, action, score)
 
     def _scored(self, state: Any, action: Any, score: float) -> float:
-        values, mask, learned = self.weights.values, self.weights.size - 1, 0.0
-        offset = _offset(action)
+        values, size, learned = self.weights.values, self.weights.size, 0.0
+        number, rehash = _number(action), self.rehash
         for index in range(self.n_shared):
-            feature, value = self.shared[index]
-            learned += values[(feature + offset) & mask] * value
+            hashed, value = self.shared[index]
+            learned += values[paired(hashed, number, size, rehash) & (size - 1)] * value
         for item in self.problem.features(state, action):
-            feature, value = _pair(item)
-            learned += values[feature & mask] * value
+            hashed, value = _pair(item)
+            learned += values[spread(hashed, size, rehash) & (size - 1)] * value
         return score + self.weights.scale * learned
 
 
 class ExampleProblemSpace(ScoredProblemSpace):
-    """With `gold_only` it has only its y-good moves, unscored, as `adapter.GoldPaths` does."""
+    """With `gold_only` it has only its y-good moves, unscored, as `trainees.GoldPaths` does."""
 
     def __init__(
-        self, kind: ProblemType, weights: Weights, *, informed: bool, gold_only: bool
+        self, kind: ProblemType, scorer: HashedScorer, *, informed: bool, gold_only: bool
     ) -> None:
-        super().__init__(kind, weights, informed=informed)
+        super().__init__(kind, scorer, informed=informed)
         self.gold_only = gold_only
 
     def features(self, parent: Node, node: Node, delta: Delta, times: float) -> None:
-        self.busy = parent.handle
+        self._attend_to(parent, 1)
         state, action = self.states[parent.handle], self.steps[node.handle][0]
-        mask, offset = self.weights.size - 1, _offset(action)
+        size, number, rehash = self.weights.size, _number(action), self.rehash
         self._prepare(state)
         for index in range(self.n_shared):
-            feature, value = self.shared[index]
-            self._add(delta, (feature + offset) & mask, times * value)
+            hashed, value = self.shared[index]
+            self._add(delta, paired(hashed, number, size, rehash) & (size - 1), times * value)
         for item in self.problem.features(state, action):
-            feature, value = _pair(item)
-            self._add(delta, feature & mask, times * value)
+            hashed, value = _pair(item)
+            self._add(delta, spread(hashed, size, rehash) & (size - 1), times * value)
 
     def gain(self, parent: Node, node: Node) -> float:
-        self.busy = parent.handle
+        self._attend_to(parent, 1)
         state = self.states[parent.handle]
         action, _, score = self.steps[node.handle]
         self._prepare(state)
@@ -123,24 +130,26 @@ class ExampleProblemSpace(ScoredProblemSpace):
 
 def _pair(item: Any) -> tuple[int, float]:
     """A feature and its value."""
-    raise NotImplementedError  # this and `_offset` are chosen by type, below
+    raise NotImplementedError  # this and `_number` are chosen by type, below
 
 
-def _offset(action: Any) -> int:
-    """How far the weight of a state's feature moves when it is paired with the action."""
+def _number(action: Any) -> int:
+    """The action, if it is one that a state's features can be paired with."""
     raise NotImplementedError
 
 
 def _checked_pair(item):  # type: ignore[no-untyped-def]
     if not isfinite(float(item[1])):
-        raise ValueError("a feature's value is not finite")
-    return item[0], float(item[1])
+        raise InputError("a feature's value is not finite")
+    return np.int64(item[0]), float(item[1])
 
 
 overload(_pair)(
-    lambda item: _checked_pair if isinstance(item, types.BaseTuple) else lambda item: (item, 1.0)
+    lambda item: (
+        _checked_pair if isinstance(item, types.BaseTuple) else lambda item: (np.int64(item), 1.0)
+    )
 )
-overload(_offset)(
+overload(_number)(
     lambda action: (lambda action: action + 0) if isinstance(action, WHOLE) else lambda action: 0
 )
 
@@ -158,13 +167,18 @@ class RemoteExampleSpace(RemoteSpace, LearnableSpace):
 
 
 class ScoredProblem(CompiledProblem):
-    twin: HashedSpace
+    twin: ScoredSpace
+
+    @property
+    def scorer(self) -> HashedScorer:
+        return cast(HashedScorer, self.twin.scorer)
 
     def _identity(self) -> tuple[Any, ...]:
-        return *super()._identity(), id(self.twin.weights.values)  # which the space keeps alive
+        values = id(self.scorer.weights.values)  # which the space keeps alive
+        return *super()._identity(), values, self.scorer.rehash
 
     def _make_space(self, kind: ProblemType) -> ScoredProblemSpace:
-        return ScoredProblemSpace(kind, self.twin.weights, informed=self.twin.informed)
+        return ScoredProblemSpace(kind, self.scorer, informed=self.twin.informed)
 
 
 class _CompiledExample(ScoredProblem):
@@ -175,9 +189,8 @@ class _CompiledExample(ScoredProblem):
     gold_only = False
 
     def _make_space(self, kind: ProblemType) -> ExampleProblemSpace:
-        twin = self.twin
         return ExampleProblemSpace(
-            kind, twin.weights, informed=twin.informed, gold_only=self.gold_only
+            kind, self.scorer, informed=self.twin.informed, gold_only=self.gold_only
         )
 
 
@@ -225,7 +238,7 @@ class CompiledTrainee(HashedTrainee):
         self._engines: dict[tuple[bool, bool], _Engine] = {}
 
     def _gold_path(self, problem: Any) -> Result[Hypothesis]:
-        twin = HashedExampleSpace(problem, self._weights, use_heuristic=False)
+        twin = ScoredSpace(problem, self._scorer(problem), use_heuristic=False, training=True)
         return solve(_CompiledGoldPaths(twin), DepthFirst(), 1, self._options.max_nodes)
 
     def _learn_from(self, problem: Any) -> tuple[int, bool]:

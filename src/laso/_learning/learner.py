@@ -1,22 +1,28 @@
-"""`laso.Learner`: LaSO on users' problems, plain or compiled."""
+"""`laso.Learner`: LaSO on users' problems, plain or compiled, and its model file."""
 
+import mmap
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import asdict
 from functools import partial
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from laso import _modelfile
 from laso._checks import one_of, whole_number
-from laso._compiler.marks import is_decorated
-from laso._files import PathLike
+from laso._compiler.marks import is_decorated, unwrapped
+from laso._errors import InputError, InputTypeError
+from laso._files import PathLike, write_atomically
 from laso._learning.epochs import Epoch, run_epochs
 from laso._learning.laso import WHEN
 from laso._learning.rules import ALMA, Perceptron, as_rule
-from laso._learning.scorers import MAX_HASH_BITS, Example, HashedSpace, ScoredSpace, fixed
+from laso._learning.scorers import HashedScorer, NamedScorer, ScoredSpace, Scorer, feature_method
 from laso._learning.trainees import (
+    Example,
     HashedTrainee,
     Learned,
     LearnOptions,
@@ -24,15 +30,27 @@ from laso._learning.trainees import (
     require_kind,
     warn_of,
 )
-from laso._search.adapter import Problem
-from laso._search.api import MAX_NODES, compiles, solve
+from laso._learning.weights import Weights
+from laso._search.adapter import Problem, require_methods
+from laso._search.api import MAX_NODES, compiles, solve, warn_if_short
 from laso._search.custom import Enqueue
 from laso._search.result import Hypothesis, Result
 from laso._search.strategies import BUILT_IN, Strategy, as_strategy
 
+MAX_HASH_BITS = 30
+
+_KIND, _VERSION = "learner", 2
+_CLASSES = {kind.__name__: kind for kind in (*BUILT_IN, Perceptron, ALMA)}
+_MOST_ALIKE = 1000  # saved names that Python hashes alike, which a dict holds in quadratic time
+
 
 class Learner:
     """Learns weights for a problem's features inside the search that will use them.
+
+    ```python
+    learner = laso.Learner(laso.Beam(4)).fit(problems)
+    learner.search(new_problem).best.actions
+    ```
 
     Besides what `laso.search` needs, a problem has `features(state, action)`, a dict of numbers for
     the move from that state, and to be learned from, `is_good(state)`: whether the gold output can
@@ -46,6 +64,7 @@ class Learner:
 
     weights_: Any
     history_: list[Epoch]
+    _rehash = False  # in a pickle of the first release
 
     def __init__(
         self,
@@ -67,6 +86,7 @@ class Learner:
         self._seed = whole_number("seed", seed, least=0)
         self._max_nodes = whole_number("max_nodes", max_nodes)
         self._hash_bits = whole_number("hash_bits", hash_bits, most=MAX_HASH_BITS)
+        self._rehash = True
 
     def fit(
         self,
@@ -80,7 +100,9 @@ class Learner:
         With `dev`, keeps the epoch that solves most of it, and stops after `patience` epochs with
         no gain.
         """
-        trainee = self._trainee(list(problems), None if dev is None else list(dev))
+        trainee = self._trainee(
+            _listed("problems", problems), None if dev is None else _listed("dev", dev)
+        )
         trainee.skip_unreachable()
         self.history_ = run_epochs(
             trainee,
@@ -89,7 +111,7 @@ class Learner:
             seed=self._seed,
             on_epoch=on_epoch,
         )
-        self.weights_ = trainee.kept
+        self.weights_, self._rehash = trainee.kept, True
         warn_of(sorted(trainee.cut_short), f"needed more than max_nodes={self._max_nodes}", 3)
         return self
 
@@ -105,29 +127,62 @@ class Learner:
         """`laso.search` with the learned scores added; by default, the search used in training."""
         chosen = self._strategy if strategy is None else as_strategy(strategy)
         budget = self._max_nodes if max_nodes is None else max_nodes
-        return solve_with(self._fitted(), problem, chosen, n_best, budget, trace=trace)
+        weights = self._fitted()
+        result = solve_with(
+            weights, problem, chosen, n_best, budget, trace=trace, rehash=self._rehash
+        )
+        warn_if_short(result, n_best)
+        return result
 
     def save(self, path: PathLike) -> None:
-        """Feature names must be strings, numbers, None or tuples of these."""
+        """Write one safetensors file. Feature names must be strings, numbers, None or tuples."""
+        data = self.to_bytes()
+        with write_atomically(path) as file:
+            file.write(data)
+
+    def to_bytes(self) -> bytes:
+        """The contents of the file that `save` writes."""
         options = {"when": self._when, "epochs": self._epochs, "patience": self._patience}
         options |= {"seed": self._seed, "max_nodes": self._max_nodes, "hash_bits": self._hash_bits}
-        saved = Saved(self._strategy, self._rule, options, self._fitted(), self.history_)
-        write(path, saved)
+        header, arrays = _stored(self._fitted())
+        rehash = "bits" in header and self._rehash
+        header |= {
+            "strategy": _describe(self._strategy) if type(self._strategy) in BUILT_IN else None,
+            "rule": _describe(self._rule),
+            "options": options,
+            "history": [asdict(epoch) for epoch in getattr(self, "history_", ())],
+            "rehash": rehash,
+        }
+        return _modelfile.encode(_KIND, _VERSION if rehash else 1, header, arrays)
 
     @classmethod
     def load(cls, path: PathLike, strategy: Strategy | Enqueue | None = None) -> Self:
-        """An enqueue function of your own is code, and is not saved: pass it again."""
-        saved = read(path)
-        chosen = saved.strategy if strategy is None else strategy
-        if chosen is None:
-            raise ValueError(f"{path} was trained with an enqueue function: pass it as strategy")
-        learner = cls(chosen, update=saved.rule, **saved.options)
-        learner.weights_, learner.history_ = saved.weights, saved.history
-        return learner
+        """The learner that `save` wrote. A model holds no code, so loading one runs none.
+
+        An enqueue function of your own is code, and is not saved: pass it again as `strategy`.
+        """
+        return cls._open(Path(path), strategy)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, strategy: Strategy | Enqueue | None = None) -> Self:
+        """The learner that `to_bytes` gave. `strategy` is as in `load`."""
+        return cls._open(_modelfile.as_bytes(data), strategy)
+
+    @classmethod
+    def _open(cls, source: _modelfile.Source, strategy: Strategy | Enqueue | None) -> Self:
+        chosen = None if strategy is None else as_strategy(strategy)
+        with _modelfile.read(source, _KIND, _VERSION) as (header, arrays):
+            if chosen is not None or header["strategy"] is not None:
+                rule, options = _build(header["rule"]), header["options"]
+                learner = cls(chosen or _build(header["strategy"]), update=rule, **options)
+                learner.weights_ = _restored(header, arrays)
+                learner.history_ = [Epoch(**epoch) for epoch in header["history"]]
+                learner._rehash = bool(header.get("rehash"))
+                return learner
+        name = "this learner" if isinstance(source, bytes) else source
+        raise InputError(f"{name} was trained with an enqueue function: pass it as strategy")
 
     def _trainee(self, problems: list[Example], dev: list[Example] | None) -> Trainee:
-        if not problems or dev == []:
-            raise ValueError(f"{'dev' if problems else 'problems'} is empty")
         predict = partial(solve_with, strategy=self._strategy, n_best=1, max_nodes=self._max_nodes)
         options = LearnOptions(
             self._strategy, self._rule, self._when, self._max_nodes, self._hash_bits, predict
@@ -140,7 +195,7 @@ class Learner:
 
     def _fitted(self) -> Learned:
         if not hasattr(self, "weights_"):
-            raise ValueError("this Learner has no weights yet: call fit first")
+            raise InputError("this Learner has no weights yet: call fit first")
         weights: Learned = self.weights_
         return weights
 
@@ -153,70 +208,78 @@ def solve_with(
     max_nodes: int,
     *,
     trace: bool = False,
+    rehash: bool = True,
 ) -> Result[Hypothesis]:
-    informed = strategy._uses_heuristic
+    example = unwrapped(problem)
+    require_methods(example, "start", "successors", "is_goal", feature_method(example))
     require_kind(problem, decorated=isinstance(weights, np.ndarray))
-    if not isinstance(weights, np.ndarray):
-        space = ScoredSpace(problem, lambda name: weights.get(name, 0.0), use_heuristic=informed)
-        return solve(space, strategy, n_best, max_nodes, trace=trace)
-    twin = HashedSpace(problem, fixed(weights), use_heuristic=informed)
+    scorer: Scorer
+    if isinstance(weights, np.ndarray):
+        scorer = HashedScorer(example, _fixed(weights), rehash=rehash)
+    else:
+        scorer = NamedScorer(example, lambda name: weights.get(name, 0.0))
+    space = ScoredSpace(problem, scorer, use_heuristic=strategy._uses_heuristic)
     if trace or not compiles(problem, strategy):
-        return solve(twin, strategy, n_best, max_nodes, trace=trace)
+        return solve(space, strategy, n_best, max_nodes, trace=trace)
     from laso._learning.compiled import ScoredProblem
     from laso._search import compiled
 
-    return compiled.solve(ScoredProblem(twin), strategy, n_best, max_nodes)
+    return compiled.solve(ScoredProblem(space), strategy, n_best, max_nodes)
 
 
-_KIND, _VERSION = "learner", 1
-_CLASSES = {kind.__name__: kind for kind in (*BUILT_IN, Perceptron, ALMA)}
+def _listed(name: str, problems: Iterable[Example]) -> list[Example]:
+    if not isinstance(problems, Iterable) and not hasattr(type(problems), "__getitem__"):
+        raise InputTypeError(f"{name} must be a list of problems, not {problems!r:.60}")
+    if not (listed := list(problems)):
+        raise InputError(f"{name} is empty")
+    return listed
 
 
-class Saved(NamedTuple):
-    strategy: Strategy | None  # None for a user's own
-    rule: Perceptron | ALMA
-    options: dict[str, Any]
-    weights: Learned
-    history: list[Epoch]
-
-
-def write(path: PathLike, saved: Saved) -> None:
-    header: dict[str, Any] = {
-        "strategy": _describe(saved.strategy) if type(saved.strategy) in BUILT_IN else None,
-        "rule": _describe(saved.rule),
-        "options": saved.options,
-        "history": [asdict(epoch) for epoch in saved.history],
-    }
-    arrays: _modelfile.Arrays
-    if isinstance(saved.weights, np.ndarray):
-        header["bits"] = fixed(saved.weights).size.bit_length() - 1
-        places = np.flatnonzero(saved.weights).astype(np.uint32)
-        arrays = {"places": places, "weights": saved.weights[places]}
-    else:
-        header["names"] = [_to_json(name) for name in saved.weights]
-        arrays = {"weights": np.array(list(saved.weights.values()), np.float64)}
-    _modelfile.write(path, _KIND, _VERSION, header, arrays)
-
-
-def read(path: PathLike) -> Saved:
-    with _modelfile.read(path, _KIND, _VERSION) as (header, arrays):
-        return Saved(
-            header["strategy"] and _build(header["strategy"]),
-            _build(header["rule"]),
-            header["options"],
-            _weights(header, arrays),
-            [Epoch(**epoch) for epoch in header["history"]],
-        )
-
-
-def _weights(header: dict[str, Any], arrays: _modelfile.Arrays) -> Learned:
-    if "names" in header:
-        names = map(_from_json, header["names"])
-        return dict(zip(names, arrays["weights"].tolist(), strict=True))
-    bits = whole_number("bits", header["bits"], least=0, most=MAX_HASH_BITS)
-    weights = np.zeros(1 << bits, np.float32)
-    weights[arrays["places"]] = arrays["weights"]
+def _fixed(values: NDArray[np.float32]) -> Weights:
+    """Weights that are not going to learn."""
+    if values.dtype != np.float32 or values.ndim != 1 or len(values).bit_count() != 1:
+        raise InputError("weights_ must be a float32 array whose length is a power of two")
+    weights = Weights(values, 0)
+    weights.size = len(values)
     return weights
+
+
+def _stored(weights: Learned) -> tuple[dict[str, Any], _modelfile.Arrays]:
+    """The weights' part of a model's header, and its arrays."""
+    if isinstance(weights, np.ndarray):
+        bits = _fixed(weights).size.bit_length() - 1
+        places = np.flatnonzero(weights).astype(np.uint32)
+        return {"bits": bits}, {"places": places, "weights": weights[places]}
+    values = np.array(list(weights.values()), np.float64)
+    return {"names": list(map(_to_json, weights))}, {"weights": values}
+
+
+def _restored(header: dict[str, Any], arrays: _modelfile.Arrays) -> Learned:
+    values = arrays["weights"]
+    if values.ndim != 1 or values.dtype != (np.float64 if "names" in header else np.float32):
+        raise InputError("its weights are not a list of numbers")
+    if "names" in header:
+        names = list(map(_from_json, header["names"]))
+        if max(Counter(map(hash, names)).values(), default=0) > _MOST_ALIKE:
+            raise InputError(f"over {_MOST_ALIKE} of its features' names have one hash")
+        return dict(zip(names, values.tolist(), strict=True))
+    places = arrays["places"]
+    if places.shape != values.shape or places.dtype != np.uint32:
+        raise InputError("its weights and their places do not match")
+    size = 1 << whole_number("bits", header["bits"], least=0, most=MAX_HASH_BITS)
+    weights = _zeros(size, len(places))
+    weights[places] = values
+    return weights
+
+
+def _zeros(size: int, to_be_set: int) -> NDArray[np.float32]:
+    """NumPy asks for huge pages, in which a few scattered weights would take gigabytes."""
+    try:
+        if size <= max(1 << 22, 1024 * to_be_set):
+            return np.zeros(size, np.float32)
+        return np.frombuffer(mmap.mmap(-1, 4 * size, access=mmap.ACCESS_COPY), np.float32)
+    except (MemoryError, OSError):
+        raise InputError(f"its {size:,} weights do not fit in memory") from None
 
 
 def _describe(value: Any) -> dict[str, Any]:
@@ -234,7 +297,7 @@ def _to_json(name: object) -> object:
         return int(name)
     if isinstance(name, tuple):
         return [_to_json(part) for part in name]
-    raise TypeError(f"cannot save the feature name {name!r}: use strings, numbers and tuples")
+    raise InputTypeError(f"cannot save the feature name {name!r}: use strings, numbers and tuples")
 
 
 def _from_json(name: Any) -> Hashable:

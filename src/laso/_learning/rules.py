@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from math import inf, sqrt
 from numbers import Real
 
+from laso._errors import InputError
 from laso._learning.weights import Delta, Weights
 from laso._native.storage import Struct
 
@@ -34,7 +35,7 @@ class ALMA:
                 continue
             if not isinstance(value, Real) or not 0 < float(value) <= most or value == inf:
                 limit = " and at most 1" if most == 1 else ""
-                raise ValueError(f"{name} must be a number above 0{limit}, not {value!r}")
+                raise InputError(f"{name} must be a number above 0{limit}, not {value!r}")
             object.__setattr__(self, name, float(value))
 
 
@@ -46,7 +47,7 @@ def as_rule(update: object) -> Perceptron | ALMA:
         return update
     if isinstance(update, str) and update in RULES:
         return RULES[update]()
-    raise ValueError(
+    raise InputError(
         f"update must be laso.Perceptron(), laso.ALMA(), 'perceptron' or 'alma', not {update!r}"
     )
 

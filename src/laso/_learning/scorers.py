@@ -1,171 +1,160 @@
-"""How features score the moves of a problem that is interpreted."""
+"""How learned weights score a user's moves, interpreted. `compiled.py` has the compiled twin."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from math import isfinite
 from numbers import Integral, Real
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from laso._compiler.hashing import feature
+from laso._errors import InputError, InputTypeError
 from laso._learning.space import LearnableSpace
 from laso._learning.weights import Delta, Weights
-from laso._search.adapter import Problem, PythonSpace, Step, checked_step, key_of, require_methods
+from laso._search.adapter import Problem, PythonSpace, Step, at, finite
 from laso._search.nodes import Node
 
 
-class Example(Problem, Protocol):
-    """Also has `features(state, action)`, `state_features(state)` or both."""
+class Scorer(Protocol):
+    """The learned part of the scores of one problem's moves."""
 
-    def is_good(self, state: Any, /) -> bool: ...
+    def gains(self, state: Any, actions: Sequence[Any]) -> Sequence[float]:
+        """A score for each of these moves from the state."""
+
+    def credit(self, state: Any, action: Any, times: float, delta: Delta) -> None:
+        """Add to `delta`, that many times, the direction in which the move's score rises."""
 
 
-def scorer(problem: object) -> str:
+class ScoredSpace(PythonSpace, LearnableSpace):
+    """Adds a scorer's gains to the problem's own. Only in `training` does it ask for `is_good`."""
+
+    def __init__(
+        self, problem: Problem, scorer: Scorer, *, use_heuristic: bool, training: bool = False
+    ) -> None:
+        super().__init__(problem, use_heuristic=use_heuristic)
+        self.bounded = False  # the heuristic knows nothing of learned scores
+        self.scorer = scorer
+        self._training = training
+
+    def is_good(self, state: Any) -> bool:
+        return self._training and bool(self.problem.is_good(state))
+
+    def gains(self, state: Any, steps: Sequence[Step]) -> Sequence[float]:
+        learned = self.scorer.gains(state, [step.action for step in steps]) if steps else ()
+        return [step.score + gain for step, gain in zip(steps, learned, strict=True)]
+
+    def gain(self, parent: Node, node: Node) -> float:
+        return self.gains(parent.action.state, [node.action])[0]
+
+    def features(self, parent: Node, node: Node, delta: Delta, times: float) -> None:
+        self.scorer.credit(parent.action.state, node.action.action, times, delta)
+
+
+def feature_method(problem: object) -> str:
     """The name of a method that the problem must have for its moves to be scored."""
     return "state_features" if getattr(problem, "state_features", None) else "features"
 
 
-class ScoredSpace(PythonSpace):
-    """Adds learned scores to the problem's own."""
+class NamedScorer:
+    """For plain problems. `weight` looks a name up, and in training `index` places it."""
 
     def __init__(
-        self, problem: Problem, weight: Callable[[Hashable], float], *, use_heuristic: bool
+        self,
+        problem: Problem,
+        weight: Callable[[Hashable], float],
+        index: Callable[[Hashable], int] | None = None,
     ) -> None:
-        super().__init__(problem, use_heuristic=use_heuristic)
-        require_methods(problem, scorer(problem))
-        self.bounded = False  # the heuristic knows nothing of learned scores
-        self._weight = weight
+        self._problem, self._weight, self._index = problem, weight, index
 
-    def step_gain(self, state: Any, step: Step) -> float:
-        learned = 0.0
-        for name, value in named_features(self.problem, state, step.action):
-            if not hasattr(value, "__float__") or not isfinite(value):
-                raise ValueError(f"feature {name!r} is {value!r} at state {state!r}: not a number")
-            learned += self._weight(name) * float(value)
-        return step.score + learned
+    def gains(self, state: Any, actions: Sequence[Any]) -> list[float]:
+        gains = []
+        for action in actions:
+            total = 0.0
+            for name, value in named_features(self._problem, state, action):
+                if not hasattr(value, "__float__") or not isfinite(value):
+                    raise InputError(f"feature {name!r} is {value!r} {at(state)}: not a number")
+                total += self._weight(name) * float(value)
+            gains.append(total)
+        return gains
+
+    def credit(self, state: Any, action: Any, times: float, delta: Delta) -> None:
+        assert self._index is not None
+        for name, value in named_features(self._problem, state, action):
+            delta.add(self._index(name), times * float(value))
 
 
 def named_features(problem: Any, state: Any, action: Any) -> Iterable[tuple[Hashable, Any]]:
     of_move, of_state = getattr(problem, "features", None), getattr(problem, "state_features", None)
-    own = _items(of_move(state, action), "features") if of_move else ()
+    own = _items(of_move(state, action), "features", state) if of_move else ()
     if of_state is None:
         return own
-    shared = _items(of_state(state), "state_features")
+    try:
+        hash(action)
+    except TypeError:
+        raise InputTypeError(f"state_features() needs hashable actions, not {action!r}") from None
+    shared = _items(of_state(state), "state_features", state)
     return chain((((name, action), value) for name, value in shared), own)
 
 
-def _items(features: Any, source: str) -> Iterable[tuple[Hashable, Any]]:
+def _items(features: Any, method: str, state: Any) -> Iterable[tuple[Hashable, Any]]:
     if not isinstance(features, Mapping):
-        raise TypeError(f"{source}() must return a dict of numbers, not {features!r}")
+        raise InputTypeError(
+            f"{method}() must return a dict of numbers, not {features!r:.200}, {at(state)}"
+        )
     return features.items()
 
 
-class ExampleSpace(ScoredSpace, LearnableSpace):
-    """Scores by the weights in training. `indices` gives each feature name its place in them."""
+class HashedScorer:
+    """For compiled problems. The weights are one array, whose length is a power of two."""
 
-    def __init__(
-        self,
-        problem: Example,
-        weights: Weights,
-        indices: dict[Hashable, int],
-        *,
-        use_heuristic: bool,
-    ) -> None:
-        super().__init__(problem, self._current_weight, use_heuristic=use_heuristic)
-        self._is_good = problem.is_good
-        self._weights = weights
-        self._indices = indices
+    def __init__(self, problem: Problem, weights: Weights, *, rehash: bool) -> None:
+        self.weights, self.rehash = weights, rehash
+        self._problem = problem
 
-    def is_good(self, state: Any) -> bool:
-        return bool(self._is_good(state))
+    def gains(self, state: Any, actions: Sequence[Any]) -> list[float]:
+        values, shared, gains = self.weights.values, self._shared(state), []
+        for action in actions:
+            total = 0.0
+            for place, value in self._places(state, shared, action):
+                total += float(values[place]) * value
+            gains.append(self.weights.scale * total)
+        return gains
 
-    def features(self, parent: Node, node: Node, delta: Delta, times: float) -> None:
-        for name, value in named_features(self.problem, parent.action.state, node.action.action):
-            delta.add(self._indices.setdefault(name, len(self._indices)), times * float(value))
-        self._weights.size = len(self._indices)
-
-    def gain(self, parent: Node, node: Node) -> float:
-        return self.step_gain(parent.action.state, node.action)
-
-    def _current_weight(self, name: Hashable) -> float:
-        index = self._indices.get(name)
-        return 0.0 if index is None else self._weights.scale * float(self._weights.values[index])
-
-
-class GoldPaths:
-    """An example with only its y-good moves."""
-
-    def __init__(self, example: Example) -> None:
-        self._example = example
-        self.key = key_of(example)
-
-    def start(self) -> Any:
-        return self._example.start()
-
-    def successors(self, state: Any) -> Iterator[tuple[Any, Any, float]]:
-        if self._example.is_good(state):
-            for successor in self._example.successors(state):
-                step = checked_step(successor, state)
-                if self._example.is_good(step.state):
-                    yield step
-
-    def is_goal(self, state: Any) -> bool:
-        return self._example.is_goal(state) and self._example.is_good(state)
-
-
-MAX_HASH_BITS = 30
-_NOTHING = object()
-
-
-def fixed(values: NDArray[np.float32]) -> Weights:
-    """Weights that are not going to learn."""
-    if values.dtype != np.float32 or values.ndim != 1 or len(values).bit_count() != 1:
-        raise ValueError("weights_ must be a float32 array whose length is a power of two")
-    weights = Weights(values, 0)
-    weights.size = len(values)
-    return weights
-
-
-class HashedSpace(PythonSpace):
-    def __init__(self, problem: Any, weights: Weights, *, use_heuristic: bool) -> None:
-        super().__init__(problem, use_heuristic=use_heuristic)
-        require_methods(self.problem, scorer(self.problem))
-        self.bounded = False  # the heuristic knows nothing of learned scores
-        self.weights = weights
-        self._prepared: Any = _NOTHING
-        self._state_features: list[tuple[int, float]] = []
-
-    def step_gain(self, state: Any, step: Step) -> float:
-        values, learned = self.weights.values, 0.0
-        for place, value in self.places(state, step.action):
-            learned += float(values[place]) * value
-        return step.score + self.weights.scale * learned
-
-    def places(self, state: Any, action: Any) -> Iterator[tuple[int, float]]:
-        """The place and the value of each feature of the move."""
-        if state is not self._prepared:
-            self._state_features = list(_pairs(self.problem, "state_features", state))
-            self._prepared = state
-        if self._state_features and not isinstance(action, Integral):
-            raise TypeError(f"state_features() needs whole numbers as actions, not {action!r}")
-        mask = self.weights.size - 1
-        for feature, value in self._state_features:
-            yield (feature + int(action)) & mask, value
-        for feature, value in _pairs(self.problem, "features", state, action):
-            yield feature & mask, value
-
-
-class HashedExampleSpace(HashedSpace, LearnableSpace):
-    def is_good(self, state: Any) -> bool:
-        return bool(self.problem.is_good(state))
-
-    def features(self, parent: Node, node: Node, delta: Delta, times: float) -> None:
-        for place, value in self.places(parent.action.state, node.action.action):
+    def credit(self, state: Any, action: Any, times: float, delta: Delta) -> None:
+        for place, value in self._places(state, self._shared(state), action):
             delta.add(place, times * value)
 
-    def gain(self, parent: Node, node: Node) -> float:
-        return self.step_gain(parent.action.state, node.action)
+    def _shared(self, state: Any) -> list[tuple[int, float]]:
+        size, pairs = self.weights.size, _pairs(self._problem, "state_features", state)
+        return [(spread(hashed, size, self.rehash), value) for hashed, value in pairs]
+
+    def _places(
+        self, state: Any, shared: list[tuple[int, float]], action: Any
+    ) -> Iterator[tuple[int, float]]:
+        """The place and the value of each feature of the move."""
+        if shared and not isinstance(action, Integral):
+            raise InputTypeError(f"state_features() needs whole numbers as actions, not {action!r}")
+        size = self.weights.size
+        for hashed, value in shared:
+            yield paired(hashed, int(action), size, self.rehash) & (size - 1), value
+        for hashed, value in _pairs(self._problem, "features", state, action):
+            yield spread(hashed, size, self.rehash) & (size - 1), value
+
+
+# The low bits of what these two return are a weight's place, compiled too. Saved models depend on
+# every bit. Those of version 1 do not `rehash`, and so lose whatever lies in the high bits.
+
+
+def spread(hashed: int, size: int, rehash: bool) -> int:
+    """The top of a feature's last part, where 0.5 and 0.25 differ, never reaches its low bits."""
+    return feature(hashed, 0) if rehash and not 0 <= hashed < size else hashed
+
+
+def paired(hashed: int, action: int, size: int, rehash: bool) -> int:
+    """Small actions get neighbouring weights, which share a cache line."""
+    half = size >> 1
+    return feature(hashed, action, 0) if rehash and not -half <= action < half else hashed + action
 
 
 def hashed_features(problem: Any, state: Any, action: Any) -> Iterator[tuple[int, float]]:
@@ -177,13 +166,14 @@ def hashed_features(problem: Any, state: Any, action: Any) -> Iterator[tuple[int
 def _pairs(problem: Any, name: str, state: Any, *action: Any) -> Iterator[tuple[int, float]]:
     method = getattr(problem, name, None)
     given = () if method is None else method(state, *action)
-    for item in given if isinstance(given, Iterable) and not isinstance(given, dict) else [given]:
-        feature, value = item if isinstance(item, tuple) and len(item) == 2 else (item, 1.0)
-        if not isinstance(feature, Integral):
-            raise TypeError(
+    many = isinstance(given, Iterable) and not isinstance(given, dict)
+    for item in finite(given, name, state) if many else [given]:
+        hashed, value = item if isinstance(item, tuple) and len(item) == 2 else (item, 1.0)
+        if not isinstance(hashed, Integral):
+            raise InputTypeError(
                 f"{name}() of a compiled problem must give laso.feature(...)s or "
-                f"(laso.feature(...), value) pairs, not {item!r}"
+                f"(laso.feature(...), value) pairs, not {item!r:.200}, {at(state)}"
             )
         if not isinstance(value, Real | np.bool_) or not isfinite(value):
-            raise ValueError(f"{name}() gave the value {value!r} at state {state!r}")
-        yield int(feature), float(value)
+            raise InputError(f"{name}() gave the value {value!r} {at(state)}")
+        yield int(hashed), float(value)

@@ -3,24 +3,20 @@
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from laso._compiler.marks import is_decorated, unwrapped
+from laso._errors import InputError, InputTypeError
 from laso._learning.laso import Trainer
 from laso._learning.rules import ALMA, Perceptron, Updater
-from laso._learning.scorers import (
-    ExampleSpace,
-    GoldPaths,
-    HashedExampleSpace,
-    scorer,
-)
+from laso._learning.scorers import HashedScorer, NamedScorer, ScoredSpace, Scorer, feature_method
 from laso._learning.space import LearnableSpace
 from laso._learning.weights import Delta, Weights
 from laso._native.storage import table
-from laso._search.adapter import require_methods
+from laso._search.adapter import Problem, Step, key_of, require_methods, steps_from
 from laso._search.api import interpreted, search
 from laso._search.loop import Search
 from laso._search.result import Hypothesis, Result
@@ -30,6 +26,30 @@ MAX_SIBLINGS = 64  # for strategies that have no width
 
 # By name for plain problems, and by hash for compiled ones.
 Learned: TypeAlias = dict[Hashable, float] | NDArray[np.float32]
+
+
+class Example(Problem, Protocol):
+    """Also has `features(state, action)`, `state_features(state)` or both."""
+
+    def is_good(self, state: Any, /) -> bool: ...
+
+
+class GoldPaths:
+    """An example with only its y-good moves."""
+
+    def __init__(self, example: Example) -> None:
+        self._example = example
+        self.key = key_of(example)
+
+    def start(self) -> Any:
+        return self._example.start()
+
+    def successors(self, state: Any) -> list[Step]:
+        steps = steps_from(self._example, state) if self._example.is_good(state) else ()
+        return [step for step in steps if self._example.is_good(step.state)]
+
+    def is_goal(self, state: Any) -> bool:
+        return self._example.is_goal(state) and self._example.is_good(state)
 
 
 @dataclass(frozen=True)
@@ -48,7 +68,9 @@ class Trainee:
     def __init__(self, options: LearnOptions, problems: list[Any], dev: list[Any] | None) -> None:
         for problem in problems:
             example = unwrapped(problem)
-            require_methods(example, "start", "successors", "is_goal", scorer(example), "is_good")
+            require_methods(
+                example, "start", "successors", "is_goal", feature_method(example), "is_good"
+            )
         for problem in dev or ():
             require_methods(unwrapped(problem), "is_good")
         for problem in (*problems, *(dev or ())):
@@ -74,7 +96,7 @@ class Trainee:
         reason += f" within max_nodes={self._options.max_nodes}" if spent else ""
         warn_of(sorted(skipped), f"skipped, as the {reason}", 4)
         if len(skipped) == self.n_examples:
-            raise ValueError(f"every problem's {reason}" + ("" if spent else ": check is_good"))
+            raise InputError(f"every problem's {reason}" + ("" if spent else ": check is_good"))
         self._examples = [example for example in self._examples if example[0] not in skipped]
         self.n_examples = len(self._examples)
 
@@ -99,6 +121,9 @@ class Trainee:
 
     def keep(self) -> None:
         self.kept = self._averaged()
+        values = list(self.kept.values()) if isinstance(self.kept, dict) else self.kept
+        if not np.isfinite(values).all():
+            raise InputError("the weights grew to infinity: scale the features' values down")
 
     def _gold_path(self, problem: Any) -> Result[Hypothesis]:
         return search(GoldPaths(problem), DepthFirst(), max_nodes=self._options.max_nodes)
@@ -115,12 +140,24 @@ class Trainee:
             run, space, self._updater, delta, when=self._options.when, max_siblings=width
         )
 
+    def _space(self, problem: Any) -> ScoredSpace:
+        informed = self._options.strategy._uses_heuristic
+        return ScoredSpace(problem, self._scorer(problem), use_heuristic=informed, training=True)
+
     def _zero_weights(self) -> Weights:
         return Weights(table(float, None), None)
 
-    def _space(self, problem: Any) -> LearnableSpace:
-        informed = self._options.strategy._uses_heuristic
-        return ExampleSpace(problem, self._weights, self._indices, use_heuristic=informed)
+    def _scorer(self, problem: Any) -> Scorer:
+        return NamedScorer(problem, self._weight, self._index)
+
+    def _weight(self, name: Hashable) -> float:
+        index = self._indices.get(name)
+        return 0.0 if index is None else self._weights.scale * float(self._weights.values[index])
+
+    def _index(self, name: Hashable) -> int:
+        index = self._indices.setdefault(name, len(self._indices))
+        self._weights.size = len(self._indices)
+        return index
 
     def _averaged(self) -> Learned:
         averages = table(float, None)
@@ -137,9 +174,8 @@ class HashedTrainee(Trainee):
         weights.size = size
         return weights
 
-    def _space(self, problem: Any) -> HashedExampleSpace:
-        informed = self._options.strategy._uses_heuristic
-        return HashedExampleSpace(problem, self._weights, use_heuristic=informed)
+    def _scorer(self, problem: Any) -> Scorer:
+        return HashedScorer(unwrapped(problem), self._weights, rehash=True)
 
     def _averaged(self) -> Learned:
         weights = self._weights  # `Weights.average`, on all the places at once
@@ -152,7 +188,7 @@ class HashedTrainee(Trainee):
 def require_kind(problem: object, *, decorated: bool) -> None:
     if is_decorated(problem) != decorated:
         name, kinds = type(unwrapped(problem)).__name__, ("plain", "compiled")
-        raise TypeError(
+        raise InputTypeError(
             f"{name} is a {kinds[not decorated]} problem, but this Learner's weights are for "
             f"{kinds[decorated]} ones"
         )

@@ -1,4 +1,6 @@
-"""`laso.search`: the engine, interpreted, over a plain Python problem."""
+"""`laso.search`."""
+
+import warnings
 
 from laso._checks import whole_number
 from laso._compiler.marks import runs_compiled
@@ -30,14 +32,31 @@ def search(
     `enqueue(queue, successors)` that returns the new queue. The search keeps at most `max_nodes`
     nodes; if it needs more it returns what it has, with `stop_reason == "budget"`. With `trace`,
     `result.trace` records what the search did.
+
+    A warning says if the strategy was too narrow to find `n_best` paths. A method that gives
+    something unusable raises `laso.InputError`. An exception that it raises passes unchanged.
     """
     strategy = as_strategy(strategy)
     space = PythonSpace(problem, use_heuristic=strategy._uses_heuristic)
     if compiles(problem, strategy) and not trace:
         from laso._search import compiled
 
-        return compiled.solve(compiled.CompiledProblem(space), strategy, n_best, max_nodes)
-    return solve(space, strategy, n_best, max_nodes, trace=trace)
+        result = compiled.solve(compiled.CompiledProblem(space), strategy, n_best, max_nodes)
+    else:
+        result = solve(space, strategy, n_best, max_nodes, trace=trace)
+    warn_if_short(result, n_best)
+    return result
+
+
+def warn_if_short(result: Result[Hypothesis], n_best: int) -> None:
+    """Unless the result itself says why: no goal, no budget left, or a proof that these are all."""
+    found = len(result.hypotheses)
+    if 0 < found < n_best and not result.optimal and result.stop_reason != "budget":
+        message = (
+            f"found {found} of the n_best={n_best} paths asked for, and may have dropped others: "
+            "search with a wider beam, or with laso.Exhaustive()"
+        )
+        warnings.warn(message, stacklevel=3)
 
 
 def compiles(problem: object, strategy: Strategy) -> bool:

@@ -20,9 +20,11 @@ from laso._compiler.hashing import feature
 from laso._compiler.marks import CompileError
 from laso._compiler.problem import ProblemType, read, state_type, step_type
 from laso._compiler.values import Cells, CellsType, borrow, release
+from laso._errors import InputError
 from laso._native.compiled import Compiled
 from laso._native.indirect import call
 from laso._native.lowering import jitable
+from laso._native.signals import handle_signals
 from laso._native.storage import Struct, Table, table
 from laso._search.adapter import STALL_BITS, PythonSpace
 from laso._search.loop import Search
@@ -41,6 +43,10 @@ class NoNodes(NoRoom):
     pass
 
 
+# Reading the clock costs as much as scoring a cheap move, so Ctrl-C is looked for less often.
+_MOVES_PER_LOOK = 16
+
+
 class ProblemSpace(Struct):
     allocates = True
 
@@ -53,6 +59,8 @@ class ProblemSpace(Struct):
         self.waiting = Cells(steps)  # by a move's `action`
         self.informed = informed
         self.busy = NONE  # the node whose state the problem's methods were last given
+        self.busy_score = 0.0
+        self.moves_since_look = self.last_look = 0
 
     def load(self, attributes: tuple[Any, ...]) -> None:
         self.attributes[0] = attributes
@@ -80,13 +88,14 @@ class ProblemSpace(Struct):
         self._identify(root, state)
 
     def expand(self, node: Node, moves: Moves) -> None:
-        self.busy = node.handle
+        self._attend_to(node, _MOVES_PER_LOOK)
         state = borrow(self.states, node.handle)  # a node outlives those that descend from it
         self._follow_compaction(moves)
         self._prepare(state)
         for successor in self.problem.successors(state):
             if moves.size == len(moves.rows):
                 raise NoRoom
+            self._attend_to(node, 1)
             slot = 2 * moves.size + moves.number
             self.waiting[slot] = successor
             action, after, score = borrow(self.waiting, slot)
@@ -94,13 +103,23 @@ class ProblemSpace(Struct):
                 level = max(node.level + 1, self.problem.progress(after) << STALL_BITS)
                 good = node.good and self._is_good(after)
                 gain = self._step_gain(state, action, score, good)
-                moves.add(node, slot, gain, self._estimate(after), level, good)
+                estimate = self._estimate(after)
+                checked(node.score + gain + estimate)
+                moves.add(node, slot, gain, estimate, level, good)
 
     def enter(self, parent: Node, node: Node) -> None:
-        self.busy = parent.handle
+        self._attend_to(parent, 1)
         self.steps[node.handle] = self.waiting[node.action]
         self.states[node.handle] = borrow(self.steps, node.handle)[1]
         self._identify(node, self.states[node.handle])
+
+    def _attend_to(self, node: Node, moves: int) -> None:
+        """Before work on the node's state, worth so many moves. Ctrl-C takes effect here."""
+        self.busy, self.busy_score = node.handle, node.score
+        self.moves_since_look += moves
+        if self.moves_since_look >= _MOVES_PER_LOOK:
+            self.moves_since_look = 0
+            self.last_look = handle_signals(self.last_look)
 
     def _release(self) -> None:
         release(self.attributes)
@@ -138,7 +157,7 @@ class ProblemSpace(Struct):
 @jitable
 def checked(score: float) -> float:
     if not score < inf:
-        raise ValueError("a score is NaN or +inf")
+        raise InputError("a score, or a sum of scores, is NaN or +inf")
     return score
 
 
@@ -274,9 +293,12 @@ class CompiledProblem:
     def _fail_interpreted(self) -> None:
         """Compiled code leaves no traceback. Taking its last step again in Python gives one."""
         self._served.compiled.copy_back()
-        busy = self._served.space.busy
+        space = self._served.space
         try:
-            self.twin.try_out(*([] if busy == NONE else [self._state(busy)]))
+            if space.busy == NONE:
+                self.twin.try_start()
+            else:
+                self.twin.try_moves(self._state(space.busy), space.busy_score)
         except Exception as error:
             raise error from None
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from laso._errors import InputError, InputTypeError
 from laso._search.loop import Queue
 from laso._search.nodes import DROPPED, NONE, QUEUED, Moves, Node
 from laso._search.tree import Tree
@@ -61,11 +62,11 @@ class CustomQueue(Queue):
         left_out = {*queue, *successors}
         chosen = self._policy(queue, successors)
         if not isinstance(chosen, Iterable):
-            raise TypeError(f"an enqueue policy must return the new queue, not {chosen!r}")
+            raise InputTypeError(f"an enqueue policy must return the new queue, not {chosen!r}")
         self._views = deque(chosen)
         for view in self._views:
             if not isinstance(view, QueueNode) or view not in left_out:
-                raise ValueError(
+                raise InputError(
                     f"an enqueue policy may return each node it was given once, not {view!r}"
                 )
             left_out.remove(view)

@@ -9,6 +9,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Literal
 
 from laso._checks import one_of, whole_number
+from laso._errors import InputTypeError
 from laso._search import frontier
 from laso._search.beam import LevelBeam
 from laso._search.custom import CustomQueue, Enqueue
@@ -132,9 +133,9 @@ def as_strategy(strategy: Strategy | Enqueue) -> Strategy:
     if isinstance(strategy, Strategy):
         return strategy
     if isinstance(strategy, type):
-        raise TypeError(f"pass a strategy such as {strategy.__name__}(...), not the class")
+        raise InputTypeError(f"pass a strategy such as {strategy.__name__}(...), not the class")
     if not callable(strategy):
-        raise TypeError(
+        raise InputTypeError(
             f"strategy must be one such as laso.Beam(5), or an enqueue function, not {strategy!r}"
         )
     return Custom(strategy)

@@ -13,7 +13,7 @@ from laso.tagging.tagger import Tagger
 _WORDS = ["The", "dog", "slept", "."]
 _PLAIN = ["DT", "NN", "VBD", "."]
 _SPANS = ["B-NP", "I-NP", "B-VP", "O"]
-_LABELS = {
+_LABELS: dict[str, list[Any]] = {
     "chunk": _SPANS,
     "ner": _SPANS,
     "pos": _PLAIN,

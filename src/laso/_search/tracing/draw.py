@@ -15,6 +15,7 @@ from typing import NamedTuple, get_args
 
 from rich.cells import cell_len, set_cell_size
 
+from laso._errors import InputError
 from laso._files import PathLike, check_writable, write_atomically
 from laso._search.tracing.trace import Fate, Trace, TraceNode, number, tooltip, visible
 
@@ -306,5 +307,5 @@ def for_notebook(trace: Trace) -> str:
 def _suffix(path: PathLike) -> str:
     suffix = Path(path).suffix.lower()
     if suffix not in (".html", ".htm", ".svg"):
-        raise ValueError(f"a trace is saved as .html or .svg, not as {path}")
+        raise InputError(f"a trace is saved as .html or .svg, not as {path}")
     return suffix
