@@ -44,6 +44,7 @@ class ArrayGraph(Space):
     "strategy",
     [laso.Beam(2), laso.BestFirstBeam(2), laso.AStar(), laso.DepthFirst(), laso.Exhaustive()],
 )
+@pytest.mark.filterwarnings("ignore:found . of the n_best")
 @given(graphs(leveled=False), st.integers(1, 3), st.integers(1, 60))
 def test_compiled_equals_interpreted(strategy, graph, n_best, max_nodes):
     tree = Tree(ArrayGraph(graph), max_nodes, n_best, max_moves=8)

@@ -34,6 +34,7 @@ def actions(path):
     return tuple(node.action for node in path[1:])
 
 
+@pytest.mark.filterwarnings("ignore:found . of the n_best")
 @given(graphs(), STRATEGIES, st.integers(1, 3), BUDGETS)
 def test_a_trace_agrees_with_what_the_problem_saw(graph, strategy, n_best, max_nodes):
     plain = laso.search(graph, strategy, n_best=n_best, max_nodes=max_nodes)
