@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from laso.corpus.download import conll2000
-from laso.corpus.formats import read_corpus
+from laso.corpus.opening import read_corpus
 
 Split = tuple[list[Any], list[list[Any]]]
 

@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from running import records, run
 
-from laso.corpus import columns
-from laso.corpus.formats import read_corpus
+from laso.corpus.formats import conll as columns
+from laso.corpus.opening import read_corpus
 from laso.corpus.schemes import Span, rewrite
 from laso.corpus.text import cut_at, to_characters, to_tokens, tokenize, words_of
 

@@ -14,12 +14,12 @@ from laso._cli.trained_on import SavedColumns
 from laso._cli.unlabelled import batches, inputs_for, without_tags_as_input
 from laso._errors import InputError
 from laso._files import STDIN, PathLike, write_text
-from laso.corpus.columns import count_of
-from laso.corpus.conllu import ATTRIBUTE, FIELDS
-from laso.corpus.formats import WRITERS, format_named_by
+from laso.corpus.formats.conll import count_of
+from laso.corpus.formats.conllu import ATTRIBUTE, FIELDS
+from laso.corpus.formats.tables import TableSentence
+from laso.corpus.opening import WRITERS, format_named_by
 from laso.corpus.selection import LAYERS, as_rows, peek
 from laso.corpus.sentence import WORD_NAMES, Labelled, Sentence, plain_name
-from laso.corpus.tables import TableSentence
 
 
 def tag_file(

@@ -20,7 +20,7 @@ from laso._cli.options import (
 )
 from laso._errors import InputError
 from laso._files import STDIN, write_text
-from laso.corpus.formats import WRITERS
+from laso.corpus.opening import WRITERS
 from laso.corpus.schemes import rewrite
 from laso.corpus.selection import LAYERS, Selection
 from laso.corpus.sentence import LabelColumn, Labelled, Sentence

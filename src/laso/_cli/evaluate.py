@@ -16,7 +16,7 @@ from laso._cli.score import Commonest, Report
 from laso._cli.tag_trace import SentenceTraces
 from laso._cli.terminal import Beam, ModelFile, Threads, progress_bar
 from laso._cli.trained_on import SavedColumns
-from laso.corpus.passages import Passage, carry_over
+from laso.corpus.formats.passages import Passage, carry_over
 from laso.corpus.selection import LAYERS, as_rows
 
 _BATCH = 2000  # sentences

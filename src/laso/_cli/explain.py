@@ -20,7 +20,7 @@ from laso._cli.trained_on import SavedColumns
 from laso._cli.unlabelled import inputs_for, without_tags_as_input
 from laso._errors import InputError
 from laso._files import STDIN
-from laso.corpus.display import printable
+from laso.corpus.formats.display import printable
 from laso.corpus.selection import LAYERS, as_rows
 from laso.corpus.sentence import Sentence
 

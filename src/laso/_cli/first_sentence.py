@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from laso._errors import InputError
-from laso.corpus.formats import Corpus
+from laso.corpus.opening import Corpus
 from laso.corpus.selection import peek
 from laso.corpus.sentence import Sentence
 

@@ -13,8 +13,8 @@ from laso._cli.terminal import say
 from laso._cli.trained_on import UNTRAINED, SavedColumns
 from laso._errors import InputError
 from laso.corpus import download
-from laso.corpus.columns import count_of
-from laso.corpus.conllu import ATTRIBUTE
+from laso.corpus.formats.conll import count_of
+from laso.corpus.formats.conllu import ATTRIBUTE
 from laso.corpus.schemes import detect_scheme, read_spans, split_tag
 from laso.corpus.selection import LAYERS, Selection, as_rows
 from laso.corpus.sentence import LabelColumn, Sentence

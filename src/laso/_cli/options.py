@@ -16,7 +16,7 @@ from typer import Option
 from laso._cli.terminal import Encoding
 from laso._errors import InputError
 from laso._files import STDIN, PathLike
-from laso.corpus.formats import Corpus, format_named_by, read_corpus
+from laso.corpus.opening import Corpus, format_named_by, read_corpus
 from laso.corpus.text import Tokenizer
 
 Task = StrEnum("Task", ["chunk", "ner", "pos", "joint"])

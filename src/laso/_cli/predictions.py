@@ -11,7 +11,7 @@ from laso._checks import whole_number
 from laso._cli.options import Scheme, Target
 from laso._cli.terminal import Beam, Threads
 from laso._errors import InputError
-from laso.corpus.passages import Passage
+from laso.corpus.formats.passages import Passage
 from laso.corpus.schemes import rewrite
 from laso.corpus.selection import LAYERS, as_rows
 from laso.corpus.sentence import RANK, LabelColumn, Labelled, Sentence

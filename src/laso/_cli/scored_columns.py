@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from laso._cli.options import Task
 from laso._errors import InputError
-from laso.corpus.columns import ColumnSentence
-from laso.corpus.conllu import ATTRIBUTE, TreebankSentence
+from laso.corpus.formats.conll import ColumnSentence
+from laso.corpus.formats.conllu import ATTRIBUTE, TreebankSentence
 from laso.corpus.selection import LAYERS, usual_labels
 from laso.corpus.sentence import Sentence
 

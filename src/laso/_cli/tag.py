@@ -9,13 +9,13 @@ from typer import Argument, Option
 
 import laso
 from laso._cli.answers import tag_file
-from laso._cli.many import Job, tag_many
 from laso._cli.options import Output, Reading, Text, refuse_overwriting, with_groups
 from laso._cli.predictions import Answering
 from laso._cli.tag_trace import SentenceTraces
 from laso._cli.terminal import ModelFile, progress_bar
 from laso._errors import InputError
 from laso._files import STDIN
+from laso.tagging.folders import Job, tag_many
 
 
 @with_groups

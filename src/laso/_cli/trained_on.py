@@ -10,13 +10,13 @@ from laso._cli.options import GoldReading, Reading, listed
 from laso._cli.terminal import say
 from laso._errors import InputError
 from laso._files import PathLike
-from laso.corpus.columns import ColumnSentence, count_of
-from laso.corpus.formats import Corpus
-from laso.corpus.jsonl import TEXT_NAMES
-from laso.corpus.passages import Passage
+from laso.corpus.formats.conll import ColumnSentence, count_of
+from laso.corpus.formats.jsonl import TEXT_NAMES
+from laso.corpus.formats.passages import Passage
+from laso.corpus.formats.tables import TableSentence
+from laso.corpus.opening import Corpus
 from laso.corpus.selection import Selection, usual_labels
 from laso.corpus.sentence import WORD_NAMES, Sentence, first_named
-from laso.corpus.tables import TableSentence
 
 _ENTRY = "reading"  # in the model's header
 

@@ -12,8 +12,8 @@ from laso._cli.trained_on import SavedColumns
 from laso._errors import InputError
 from laso._files import STDIN, PathLike
 from laso._streams import windows
-from laso.corpus.columns import ColumnSentence, count_of, has_words
-from laso.corpus.passages import Passage
+from laso.corpus.formats.conll import ColumnSentence, count_of, has_words
+from laso.corpus.formats.passages import Passage
 from laso.corpus.schemes import OUTSIDE, split_tag
 from laso.corpus.selection import Selection
 from laso.corpus.sentence import Sentence

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from laso.corpus.display import printable
+from laso.corpus.formats.display import printable
 from laso.corpus.schemes import OUTSIDE, Span, read_spans
 from laso.corpus.sentence import Sentence
 

@@ -6,7 +6,7 @@ from itertools import chain, takewhile
 from typing import Any, Self
 
 from laso._errors import InputError
-from laso.corpus.columns import count_of
+from laso.corpus.formats.conll import count_of
 from laso.corpus.schemes import split_tag
 from laso.corpus.sentence import MAX_TOKEN, LabelColumn, Sentence
 

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from laso._errors import InputError
 from laso._files import PathLike, read_lines
-from laso.corpus.layout import split_fields
+from laso.corpus.formats.conll import split_fields
 
 _UNLISTED = "-"
 _nfc = partial(normalize, "NFC")

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from laso._errors import InputError
 from laso._files import STDIN, PathLike, display_name, read_pieces
-from laso.corpus import columns, conllu, display, jsonl, passages, tables
-from laso.corpus.headers import SEPARATORS, TITLE_ROWS, is_header
-from laso.corpus.paragraphs import too_long
+from laso.corpus.formats import conll as columns
+from laso.corpus.formats import conllu, display, jsonl, passages, tables
+from laso.corpus.formats.conll import too_long
+from laso.corpus.formats.tables import SEPARATORS, TITLE_ROWS, is_header
 from laso.corpus.sentence import MAX_SENTENCE, Labelled, Sentence, plain_name
 from laso.corpus.text import Tokenizer
 

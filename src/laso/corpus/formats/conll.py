@@ -1,16 +1,15 @@
 """CoNLL column files: a token a line, and a blank line after each sentence."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from laso._errors import InputError
-from laso.corpus.layout import Layout, split_cells, split_fields, unpadded
-from laso.corpus.paragraphs import Paragraph, paragraphs
 from laso.corpus.schemes import split_tag
 from laso.corpus.sentence import (
+    MAX_SENTENCE,
     LabelColumn,
     Labelled,
     Roles,
@@ -20,6 +19,86 @@ from laso.corpus.sentence import (
     as_comments,
     refuse_cells,
 )
+
+
+class Paragraph(NamedTuple):
+    line: int
+    text: str  # with no line end after it
+    after: str  # the blank line that ended it, unless the file did
+
+
+def paragraphs(name: str, pieces: Iterable[str], *, keep_tabs: bool = False) -> Iterator[Paragraph]:
+    """The text between blank lines, with no spaces or tabs at the ends of its lines.
+
+    With `keep_tabs`, tabs stay after text, where they may show that a last cell is empty.
+    """
+    ends = " " if keep_tabs else " \t"
+    line, held, count = 1, list[str](), 0
+    for piece in pieces:
+        if " \n" in piece or "\t\n" in piece:
+            lines = piece.split("\n")
+            piece = "\n".join([each.rstrip(ends) if each.strip(" \t") else "" for each in lines])
+        held.append(piece)
+        if "\n\n" in piece or piece.startswith("\n"):
+            *whole, rest = "".join(held).split("\n\n")
+            for text in whole:
+                yield Paragraph(line, text, "\n")
+                line += text.count("\n") + 2
+            held, count, piece = [rest], 0, rest
+        if (count := count + piece.count("\n")) > 2 * MAX_SENTENCE:  # half may hold no token
+            raise too_long(f"{name}, line {line}")
+    if rest := "".join(held):
+        yield Paragraph(line, rest[:-1], "")
+
+
+def too_long(place: str) -> InputError:
+    return InputError(f"{place}: a sentence of over {MAX_SENTENCE:,} tokens; mark where each ends")
+
+
+class Layout:
+    """A table has as many tabs on every line, so tabs that vary in number only align."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        """From the tokens' lines of the first sentence."""
+        bare = [line.rstrip(" \t") for line in lines]
+        split = split_cells if _is_table(lines) or _is_table(bare) else unpadded
+        self.width = len(split(bare[0])) if lines else 0
+        self._shape = _shape(lines[0]) if lines else ()  # () once the number of tabs has varied
+
+    def row(self, line: str) -> list[str] | None:
+        """A token's cells, or None if it shows that what was taken for padding was a cell."""
+        if len(shape := _shape(line)) != len(self._shape):
+            self._shape = ()
+        cells, fields = split_cells(line.rstrip(" \t")), unpadded(line)
+        if self._shape and shape != self._shape:
+            return cells if len(shape) == self.width else None
+        return cells if len(fields) != self.width == len(cells) else fields
+
+
+def split_fields(line: str) -> list[str]:
+    # Not str.split(), which also splits at a no-break space. Between tabs, a space is text.
+    fields = [cell.strip(" ") for cell in line.split("\t")] if "\t" in line else line.split(" ")
+    return [cell for cell in fields if cell] if "" in fields else fields
+
+
+def split_cells(line: str) -> list[str]:
+    """An empty cell before a tab counts, or the cells after it would change their columns."""
+    return [cell.strip(" ") for cell in line.split("\t")] if "\t" in line else split_fields(line)
+
+
+def unpadded(line: str) -> list[str]:
+    return split_fields(line.strip(" \t"))
+
+
+def _shape(line: str) -> tuple[bool, ...]:
+    return tuple(bool(cell.strip(" ")) for cell in line.split("\t"))
+
+
+def _is_table(lines: Sequence[str]) -> bool:
+    """Whether the tabs are even, and some column is both filled and empty."""
+    shapes = set(map(_shape, lines))
+    return len(shapes) > 1 and len(set(map(len, shapes))) == 1
+
 
 _USUAL = 5  # columns
 _DOCUMENT_START = "-DOCSTART-"

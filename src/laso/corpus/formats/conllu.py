@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from laso._errors import InputError
-from laso.corpus.columns import count_of, split_evenly
-from laso.corpus.paragraphs import paragraphs
+from laso.corpus.formats.conll import count_of, paragraphs, split_evenly
 from laso.corpus.schemes import OUTSIDE, split_tag
 from laso.corpus.sentence import (
     TAG_NAMES,

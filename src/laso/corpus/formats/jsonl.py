@@ -8,7 +8,7 @@ from typing import Any
 
 from laso._errors import InputError
 from laso._files import lines_of
-from laso.corpus.passages import Passage, as_spans, is_spans, text_of
+from laso.corpus.formats.passages import Passage, as_spans, is_spans, text_of
 from laso.corpus.sentence import (
     TAG_NAMES,
     WORD_NAMES,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from html import escape
 from typing import Any
 
-from laso.corpus.passages import Passage, spans_of, text_of
+from laso.corpus.formats.passages import Passage, spans_of, text_of
 from laso.corpus.sentence import Labelled
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -1,0 +1,312 @@
+"""CSV and TSV: a header, and then a token a row."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice, repeat
+from typing import Any, NamedTuple
+from unicodedata import normalize
+
+from laso._errors import InputError
+from laso._files import lines_of
+from laso.corpus.formats.conll import count_of, too_long
+from laso.corpus.schemes import OUTSIDE
+from laso.corpus.sentence import (
+    MAX_SENTENCE,
+    POS_NAMES,
+    RANK,
+    TAG_NAMES,
+    WORD_NAMES,
+    LabelColumn,
+    Labelled,
+    Roles,
+    Sentence,
+    as_cells,
+    as_columns,
+    first_named,
+    plain_name,
+    refuse_cells,
+)
+
+TITLE_ROWS = 20  # the header is among these
+SEPARATORS = ",;\t|"
+
+_SENTENCE_NAMES = [
+    stem + suffix
+    for stem in ("sentence", "sent")
+    for suffix in ("id", "", "idx", "index", "no", "num", "number", "nr")
+]
+# Sentences are often numbered within these.
+_OUTER = re.compile(
+    r"(doc|document|article|file|para|paragraph)(|id|idx|index|no|num|number|nr|name)"
+)
+_KNOWN = {*WORD_NAMES, *POS_NAMES, *TAG_NAMES, *_SENTENCE_NAMES}
+_QUOTED = re.compile(r'"([^"]|"")+"')
+
+
+class Header(NamedTuple):
+    line: int
+    names: list[str]
+    separator: str
+    sentence: str | None  # the column that tells sentences apart
+    outer: list[str]  # other columns in which a new value starts a sentence
+    strict: bool  # whether a quote that opens a cell must close, as in CSV
+
+
+def is_header(line: str, separator: str) -> bool:
+    """Whether it can hardly be anything else: it names words or sentences, and more."""
+    names = set(map(plain_name, _split(line, separator)))
+    return len(names & _KNOWN) > 1 and not names.isdisjoint([*WORD_NAMES, *_SENTENCE_NAMES])
+
+
+def find_header(
+    name: str, lines: list[str], separators: str, named: Sequence[str], sentence: Sequence[str]
+) -> Header:
+    """The line, and the separator, that give the most columns with known or `named` names."""
+    known = _KNOWN | {plain_name(key) for key in (*named, *sentence)} - {""}
+    candidates = [
+        (number, line, separator, _split(line, separator))
+        for number, line in enumerate(lines, 1)
+        for separator in separators
+    ]
+    fullest = max(sum(map(bool, cells)) for *_, cells in candidates)
+
+    def merit(candidate: tuple[int, str, str, list[str]]) -> tuple[int, bool]:
+        cells = list(filter(None, candidate[-1]))
+        hits = len(known & set(map(plain_name, cells)))
+        # One known name is no proof: "word" may be a token, below a header of unknown names.
+        return hits if hits > 1 else 0, len(cells) >= min(2, fullest) and cells[0][:4] != "sep="
+
+    if not fullest:
+        raise InputError(f"{name} has no header in its first {TITLE_ROWS} lines")
+    number, line, separator, cells = max(candidates, key=merit)
+    while not cells[-1] and len(cells) > 1:
+        cells.pop()
+    if any(cell == OUTSIDE or re.match(r"[BI]-\w", cell) for cell in cells):
+        raise InputError(f"{name}, line {number}: a table needs a header, such as word,tag")
+    names = [cell or f"unnamed{position}" for position, cell in enumerate(cells, 1)]
+    if len(set(names)) < len(names):
+        twice = next(cell for cell in names if names.count(cell) > 1)
+        raise InputError(f"{name}, line {number}: two columns are named {twice!r}")
+    outer = [_column(name, names, key) for key in sentence]
+    key = outer.pop() if outer else first_named(names, _SENTENCE_NAMES)
+    if key and not _OUTER.fullmatch(plain_name(key)):  # or the user wants whole documents
+        outer += [cell for cell in names if _OUTER.fullmatch(plain_name(cell))]
+    outer += [cell for cell in names if key and cell == RANK]
+    return Header(number, names, separator, key, outer, separator != "\t" or line.startswith('"'))
+
+
+def rows_of(name: str, lines: Iterable[str], header: Header) -> Iterator[tuple[int, list[str]]]:
+    """Each row below the header, with the number of its first line."""
+    number = header.line + 1
+    if not header.strict:  # in TSV, a quote is most often just a token
+        for number, line in enumerate(lines, header.line + 1):
+            cells = [cell.strip(" \ufeff") for cell in line.split("\t")]
+            yield number, list(map(_unquoted, cells)) if '"' in line else cells
+        return
+    ended = (f"{line}\n" for line in lines)
+    reader = csv.reader(ended, delimiter=header.separator, skipinitialspace=True, strict=True)
+    try:
+        for row in reader:
+            yield number, [cell.strip(" \ufeff") for cell in row]
+            number = header.line + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f'{name}, line {number}: {error}; the token " is written """"') from None
+
+
+def _column(source: str, names: list[str], key: str) -> str:
+    numbered = {str(position): cell for position, cell in enumerate(names, 1)}
+    if found := first_named(names, [plain_name(key)]) or numbered.get(key):
+        return found
+    raise InputError(f"{source}: no column {key!r}; the columns are {', '.join(names):.200}")
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        cells = []
+    return [cell.strip() for cell in cells]
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
+
+
+_COUNT = re.compile(r"\d+(\.\d+)?")
+
+
+class SentenceMarks:
+    def __init__(self, source: str, column: str | None) -> None:
+        self._source, self._column = source, column
+        self._cell, self._warned = "", False
+
+    def starts_sentence(self, cell: str, line: int) -> bool:
+        if self._cell and cell in ("", self._cell):
+            return False
+        place, before, self._cell = f"{self._source}, line {line}", self._cell, cell
+        if not cell:
+            raise InputError(f"{place}: the first {self._column!r} is empty")
+        # NA or #REF! among numbers is more likely a lost cell than a sentence's name.
+        if before and not self._warned and _is_number(before) != _is_number(cell):
+            self._warned = True
+            warnings.warn(
+                f"{place}: {self._column!r} goes from {before!r:.30} to {cell!r:.30}, "
+                "which starts a sentence; only the same value or an empty cell continues one",
+                stacklevel=1,
+            )
+        return _value(cell) != _value(before)
+
+
+class OuterMarks:
+    """Follows the columns, such as a document's, within which sentences are numbered."""
+
+    def __init__(self, positions: list[int]) -> None:
+        self._cells = dict.fromkeys(positions, "")
+
+    def change_at(self, row: list[str]) -> bool:
+        changed = {at: row[at] for at, cell in self._cells.items() if row[at] not in ("", cell)}
+        self._cells |= changed
+        return bool(changed)
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_COUNT.fullmatch(cell))
+
+
+def _value(cell: str) -> str:
+    """The same for 7, for 7.0 and for a full-width 7."""
+    return normalize("NFKC", cell).removesuffix(".0")
+
+
+# A spreadsheet runs a cell that starts with a sign, unless it is a number or has an apostrophe.
+# Apostrophes before that start get one more too, so that reading can always take one off.
+_NUMBER = r"[+-][.,]?[0-9]+([.,][0-9]+)*([eE][+-]?[0-9]+)?%?"
+_FORMULA = re.compile(rf"'*(?!{_NUMBER}\Z)[=+\-@]")
+_UNFIT = re.compile(r"\A(\Z|\s)|[\t\n\r\ufeff]|\s\Z")
+_UNUSUAL_LENGTH = 1000  # tokens in a sentence
+
+
+@dataclass(slots=True)
+class TableSentence(Sentence):
+    header: Header
+    numbers: list[int]  # of the rows' lines
+    first: bool
+
+    def line_of(self, row: int) -> int:
+        return self.numbers[row]
+
+    def roles(self) -> Roles:
+        roles, last = Sentence.roles(self), self.header.names[-1]
+        taken = last in (*roles.inputs, self.header.sentence) or last.startswith("predicted")
+        return roles._replace(tags=roles.tags or (None if taken or roles.pos else last))
+
+    def note(self, name: str) -> str | None:
+        return self.columns[name][0] if name in self.columns else None
+
+    def repeated(self, count: int) -> list[Sentence]:
+        return [self, *[replace(self, first=False)] * (count - 1)]
+
+    def with_layers(self, layers: list[LabelColumn], notes: dict[str, Any]) -> str:
+        columns = self.columns | as_columns(layers)
+        gap = "" if self.header.sentence else "\n"
+        return _format(columns, notes, self.header.separator, header=self.first) + gap
+
+
+def read(
+    name: str, pieces: Iterable[str], separators: str, named: Sequence[str], sentence: Sequence[str]
+) -> Iterator[Sentence]:
+    """`named` are the columns that the user asked for, and `sentence` those that group rows."""
+    lines = lines_of(pieces)
+    opening = list(islice(lines, TITLE_ROWS))
+    if not any(opening):
+        return
+    header = find_header(name, opening, separators, named, sentence)
+    body = chain(opening[header.line :], lines)
+    first = True
+    for numbers, rows in _groups(name, header, rows_of(name, body, header)):
+        if first and any(cell.startswith(("['", '["')) and cell[-1] == "]" for cell in rows[0]):
+            raise InputError(
+                f"{name}, line {numbers[0]}: a cell holds a list, but a table has a token a row; "
+                "save sentences as JSON Lines"
+            )
+        cells = (_unescaped(column) for column in zip(*rows, strict=True))
+        columns = dict(zip(header.names, cells, strict=True))
+        yield TableSentence(name, numbers[0], len(rows), columns, header, numbers, first)
+        if first and not header.sentence and len(rows) > _UNUSUAL_LENGTH:
+            warnings.warn(
+                f"{name} starts with a sentence of {len(rows):,} tokens; "
+                "name the column that tells sentences apart with --sentence",
+                stacklevel=1,
+            )
+        first = False
+
+
+def write(items: Iterable[Labelled], separator: str) -> Iterator[str]:
+    for number, item in enumerate((item for item in items if item.sentence.size), 1):
+        names = {"tokens": "word", "tags": "tag"}
+        columns = {names.get(name, name): as_cells(v) for name, v in item.table().items()}
+        refuse_cells(item.sentence, columns.values(), _UNFIT, "a table")
+        numbered = {"sentence": [str(number)] * item.sentence.size} | columns
+        yield _format(numbered, item.notes, separator, header=number == 1)
+
+
+def _groups(
+    name: str, header: Header, rows: Iterable[tuple[int, list[str]]]
+) -> Iterator[tuple[list[int], list[list[str]]]]:
+    """A new value in the sentence column starts a sentence; with no such column, an empty row."""
+    width = len(header.names)
+    key = header.names.index(header.sentence) if header.sentence else None
+    numbers: list[int] = []
+    group: list[list[str]] = []
+    marks = SentenceMarks(name, header.sentence)
+    outer = OuterMarks(list(map(header.names.index, header.outer)))
+    for number, row in rows:
+        # A header repeats in joined files, but a header of one name may well be a token too.
+        blank = not any(row) or (width > 1 and row[:width] == header.names)
+        if not blank and len(row) != width:
+            if any(row[width:]):
+                hint = "needs quotes" if header.strict else "cannot be read"
+                raise InputError(
+                    f"{name}, line {number}: {count_of(len(row))}, but the header has {width}; "
+                    f"a cell that holds {header.separator!r} {hint}"
+                )
+            row = (row + [""] * width)[:width]
+        if key is None or blank:
+            ends = blank and (key is None or any(row))
+        else:
+            ends = marks.starts_sentence(row[key], number) | outer.change_at(row)
+        if ends and group:
+            yield numbers, group
+            numbers, group = [], []
+        if not blank:
+            numbers.append(number)
+            group.append(row)
+            if len(group) > MAX_SENTENCE:
+                raise too_long(f"{name}, line {numbers[0]}")
+    if group:
+        yield numbers, group
+
+
+def _unescaped(cells: Iterable[str]) -> list[str]:
+    return [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
+
+
+def _escaped(cells: Iterable[str]) -> list[str]:
+    return [f"'{cell}" if cell[:1] in "'=+-@" and _FORMULA.match(cell) else cell for cell in cells]
+
+
+def _format(
+    columns: dict[str, list[Any]], notes: dict[str, Any], separator: str, *, header: bool
+) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    if header:
+        text.write("\ufeff")  # without it, spreadsheets do not read UTF-8
+        writer.writerow(_escaped([*columns, *notes]))
+    cells = [_escaped(as_cells(values)) for values in columns.values()]
+    writer.writerows(zip(*cells, *(repeat(str(note)) for note in notes.values()), strict=False))
+    return text.getvalue()
