@@ -9,7 +9,6 @@ import numpy as np
 from measure import table, timed
 
 import laso
-from laso.corpus.schemes import read_spans
 
 BINS = 10
 
@@ -36,7 +35,7 @@ def row(name: str, tagger: laso.Tagger, sentences: list[Any], labels: list[Any])
     found, seconds = timed(tagger.predict_spans, sentences)
     spans = []
     for own, tags in zip(found, labels, strict=True):
-        gold = set(map(tuple, read_spans(tags)))
+        gold = set(laso.spans_of(tags))
         spans += [(span.confidence, span[:3] in gold) for span in own]
     tokens = [
         (max(token.values()), max(token, key=token.get) == tag)

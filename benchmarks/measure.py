@@ -8,7 +8,6 @@ from typing import Any
 from corpora import Corpus
 
 import laso
-from laso.corpus.metrics import scores_for
 
 
 def timed(job: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any, float]:
@@ -24,10 +23,8 @@ def compile_laso() -> None:
 
 
 def figures(corpus: Corpus, predicted: list[list[Any]]) -> dict[str, Any]:
-    scores = scores_for(corpus.task)
-    for gold, found in zip(corpus.test[1], predicted, strict=True):
-        scores.add(gold, found)
-    return scores.as_dict() | {"headline": scores.headline}
+    scores = laso.evaluate(corpus.test[1], predicted, task=corpus.task).as_dict()
+    return scores | {"headline": scores.get("joint_accuracy", scores["f1"])}
 
 
 def peak_mb() -> float:

@@ -17,7 +17,6 @@ import corpora
 from measure import peak_mb, table, timed
 
 import laso
-from laso.tagging.presets import PRESETS
 
 EPOCHS = 3
 
@@ -34,8 +33,7 @@ def case(kind: str, size: int) -> tuple[laso.Tagger, list[Any], list[Any]]:
     if kind == "beam":
         return laso.Tagger(beam=size, epochs=EPOCHS), sentences, labels
     if kind == "beam, kept full":  # the gap would leave a wide beam nearly empty
-        PRESETS["default"]["chunk"] = PRESETS["default"]["chunk"]._replace(gap=math.inf)
-        return laso.Tagger(beam=size, epochs=EPOCHS), sentences[:400], labels[:400]
+        return laso.Tagger(beam=size, gap=math.inf, epochs=EPOCHS), sentences[:400], labels[:400]
     words = [[word for word, _ in rows] for rows in sentences]
     made_up = [
         [zlib.crc32(f"{w[-2:]} {pos}".encode()) % size for w, pos in rows] for rows in sentences

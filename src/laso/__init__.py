@@ -6,7 +6,17 @@ models. `search` and `Learner` solve, and learn to solve, problems of your own.
 
 from typing import TYPE_CHECKING, Any
 
-from laso import _checking, _compiler, _learning, _legacy, _search, corpus, decoding, tagging
+from laso import (
+    _checking,
+    _compiler,
+    _learning,
+    _legacy,
+    _search,
+    corpus,
+    decoding,
+    neural,
+    tagging,
+)
 from laso._errors import InputError as InputError
 
 __version__ = "0.1.0"
@@ -20,9 +30,10 @@ if TYPE_CHECKING:
     from laso._search import *
     from laso.corpus import *
     from laso.decoding import *
+    from laso.neural import *
     from laso.tagging import *
 else:
-    _PACKAGES = _checking, _learning, _compiler, _search, corpus, decoding, tagging
+    _PACKAGES = _checking, _learning, _compiler, _search, corpus, decoding, neural, tagging
     _HOMES = {name: package for package in _PACKAGES for name in package.__all__}
     __all__ = sorted(["InputError", *_HOMES])
 

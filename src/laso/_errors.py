@@ -36,6 +36,11 @@ def option(name: str, value: object = None) -> str:
     return f"{flag} {value if value != '' else repr(value)}"
 
 
+def on_command_line(remark: str) -> str:
+    """The remark, unless the message is for a caller in Python."""
+    return remark if _as_flags.get() else ""
+
+
 @contextmanager
 def naming_flags() -> Iterator[None]:
     """Within this, messages are for a user of the command line."""

@@ -1,6 +1,7 @@
-"""Groups a stream of items, so that a file fills batches and a slow pipe is never kept waiting."""
+"""Streams of items from a pipe, where a file would fill batches but no item may be kept waiting."""
 
 from collections.abc import Iterable, Iterator
+from contextvars import copy_context
 from queue import Empty, Queue
 from threading import Thread
 from typing import TypeVar
@@ -10,9 +11,9 @@ T = TypeVar("T")
 _PATIENCE = 0.05  # seconds to wait for one more item
 
 
-def windows(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """Lists of up to `size` items. An error in reading is raised after the items before it."""
-    queue: Queue[tuple[T] | Exception | None] = Queue(size)
+def with_pauses(items: Iterable[T], pause: T, ahead: int) -> Iterator[T]:
+    """The items, read up to so far `ahead`, and `pause` whenever the next is slow to come."""
+    queue: Queue[tuple[T] | Exception | None] = Queue(ahead)
 
     def read() -> None:
         try:
@@ -22,22 +23,33 @@ def windows(items: Iterable[T], size: int) -> Iterator[list[T]]:
         except Exception as error:
             queue.put(error)
 
-    Thread(target=read, daemon=True).start()
-    window: list[T] = []
+    Thread(target=copy_context().run, args=[read], daemon=True).start()
     while True:
         try:
-            entry = queue.get(timeout=_PATIENCE if window else None)
+            entry = queue.get(timeout=_PATIENCE)
         except Empty:
+            yield pause
+            entry = queue.get()
+        if entry is None:
+            return
+        if isinstance(entry, Exception):
+            raise entry
+        yield entry[0]
+
+
+def windows(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Lists of up to `size` items. An error in reading is raised after the items before it."""
+    window: list[T] = []
+    boxed: Iterable[tuple[T, ...]] = zip(items)
+    try:
+        for entry in with_pauses(boxed, (), size):
+            window += entry
+            if window and (not entry or len(window) == size):
+                yield window
+                window = []
+    except Exception:
+        if window:
             yield window
-            window = []
-            continue
-        if not isinstance(entry, tuple):
-            break
-        window.append(entry[0])
-        if len(window) == size:
-            yield window
-            window = []
+        raise
     if window:
         yield window
-    if entry is not None:
-        raise entry

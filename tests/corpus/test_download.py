@@ -34,25 +34,25 @@ def stop(server):
 
 
 def test_one_download_serves_both_parts(server):
-    assert download.conll2000("train", print).read_text() == "to train\n"
+    assert download.conll2000("train").read_text() == "to train\n"
     stop(server)
-    assert download.conll2000("test", print).read_text() == "to test\n"
+    assert download.conll2000("test").read_text() == "to test\n"
 
 
 def test_laso_data_comes_first(server, tmp_path, monkeypatch):
     (tmp_path / "conll2000").mkdir()
     (tmp_path / "conll2000" / "train.txt").write_text("mine")
     monkeypatch.setenv("LASO_DATA", str(tmp_path))
-    assert download.conll2000("train", print).read_text() == "mine"
+    assert download.conll2000("train").read_text() == "mine"
 
 
 def test_a_wrong_checksum_is_refused(server, monkeypatch):
     monkeypatch.setattr(download, "SHA256", "0" * 64)
     with pytest.raises(ValueError, match="checksum"):
-        download.conll2000("train", print)
+        download.conll2000("train")
 
 
 def test_offline_it_says_what_to_do(server):
     stop(server)
     with pytest.raises(ValueError, match="unzip it, and set LASO_DATA"):
-        download.conll2000("train", print)
+        download.conll2000("train")

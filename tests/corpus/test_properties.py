@@ -13,12 +13,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from running import records, run
 
-from laso.corpus.formats import conll as columns
-from laso.corpus.opening import read_corpus
+from laso.corpus.formats import conll
+from laso.corpus.formats.registry import open_file
+from laso.corpus.options import ReadOptions
 from laso.corpus.schemes import Span, rewrite
 from laso.corpus.text import cut_at, to_characters, to_tokens, tokenize, words_of
 
-FILES = sorted((Path(__file__).parent / "files").iterdir())
+FILES = sorted((Path(__file__).parent / "files").rglob("*.*"))
 FORMATS = {"columns", "conllu", "jsonl", "spans", "csv", "tsv"}
 AWKWARD = ["#", "# x", '"', '""', "'", "'=a", "=1+1", "-", "@x", ",", ";", "_", "NA", "a b", "1-2"]
 SAFE = st.sampled_from([*AWKWARD, "word", "<b>&amp;", "猫", "1\xa02", "a\u2028b", "\\", "|"])
@@ -119,7 +120,7 @@ def test_the_fast_column_reader_equals_the_slow_one_at_any_piece_size(folder, li
 
     def read():
         try:
-            sentences = list(read_corpus(folder / "columns", "columns").sentences)
+            sentences = list(open_file(folder / "columns", ReadOptions("columns")).sentences)
         except ValueError as error:
             return str(error)
         kept = "".join(s.before + (s.text and f"{s.text}\n") + s.after for s in sentences)
@@ -128,7 +129,7 @@ def test_the_fast_column_reader_equals_the_slow_one_at_any_piece_size(folder, li
             assert lines[sentence.line - 1].split()[0] == sentence.columns["1"][0].split()[0]
         return [(each.line, each.columns) for each in sentences if each.size]
 
-    with patch.object(columns, "split_evenly", return_value=None):
+    with patch.object(conll, "split_evenly", return_value=None):
         slow = read()
     with patch("laso._files._PIECE", size):
         assert read() == slow

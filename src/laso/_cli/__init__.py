@@ -1,6 +1,8 @@
 """The `laso` command. Commands import the heavy libraries only when they run."""
 
 import io
+import os
+import signal
 import sys
 import warnings
 from typing import Annotated
@@ -9,7 +11,9 @@ import typer
 
 import laso
 from laso._cli import compile, convert, decode, demo, evaluate, explain, score, sweep, tag, train
-from laso._cli.terminal import describe
+from laso._cli.terminal import notices
+from laso._errors import InputError, MissingExtraError, naming_flags
+from laso._files import describe, printable
 
 app = typer.Typer(
     help="Search, and learning to search. Start with `laso demo`.",
@@ -39,21 +43,37 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    pass
+    context.with_resource(naming_flags())
+    context.with_resource(notices())
 
 
 def main() -> None:
-    """Run a command. A user's mistake ends in one message and status 1, not a traceback."""
+    """Run a command. A failure ends in one message and status 1, not a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    warnings.formatwarning = lambda message, *_, **__: f"laso: warning: {message}\n"
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    warnings.formatwarning = lambda message, *_, **__: f"laso: warning: {printable(str(message))}\n"
+    for name in ("SIGTERM", "SIGHUP"):  # leave by an exception, so that half-written files go
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="laso")
-    except MemoryError:
-        sys.exit("laso: out of memory; try a narrower beam, or less input at a time")
-    except (OSError, ValueError, ModuleNotFoundError) as error:
-        sys.exit(f"laso: {describe(error)}")
+    except Exception as error:
+        if os.environ.get("LASO_DEBUG", "0") not in ("", "0"):
+            raise
+        sys.exit(f"laso: {printable(_explained(error))}")
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory; try a narrower beam, or less input at a time"
+    if isinstance(error, InputError | MissingExtraError | OSError):
+        return describe(error)
+    return (
+        f"{type(error).__name__}: {error}\nThis is a bug in laso, not a fault in your input. "
+        "To report it, run again with LASO_DEBUG=1, which shows the traceback."
+    )

@@ -2,38 +2,24 @@
 
 import json
 import warnings
-from collections.abc import Iterator
+from dataclasses import asdict
 from math import isfinite
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import laso
 from laso._checks import whole_number
-from laso._cli.first_sentence import start
-from laso._cli.gold import Gold
-from laso._cli.labelled import select, with_marks
-from laso._cli.options import GoldReading, Json, Text, with_groups
-from laso._cli.predictions import as_layers
-from laso._cli.terminal import ModelFile
-from laso._cli.trained_on import SavedColumns
-from laso._cli.unlabelled import inputs_for, without_tags_as_input
-from laso._errors import InputError
-from laso._files import STDIN
-from laso.corpus.formats.display import printable
-from laso.corpus.selection import LAYERS, as_rows
-from laso.corpus.sentence import Sentence
+from laso._cli.options import GoldReading, Json, ModelFile, Text, with_groups
+from laso._files import STDIN, printable
+from laso.corpus.options import ReadOptions
+from laso.corpus.sentence import as_rows
 
-_LONGEST = 1000  # tokens; features are named by walking the sentence interpreted
+if TYPE_CHECKING:
+    from laso.tagging.review import Token
+
 _CONTEXT = 5  # tokens on each side
 _DIGITS = 4
-
-
-class Token(NamedTuple):
-    sentence: Sentence
-    inputs: list[list[str]]
-    position: int
-    gold: Any
 
 
 @with_groups
@@ -53,10 +39,13 @@ def explain(
     reading: GoldReading,
 ) -> None:
     """Name the features that decided each label."""
+    from laso.tagging.review import chosen_tokens
+
     whole_number("--limit", limit)
     whole_number("--features", features)
     tagger, shown = laso.Tagger.load(model), 0
-    for token in _tokens(tagger, file, reading.for_text(text), word, line, mistakes=mistakes):
+    reader = tagger._reader(ReadOptions(**asdict(reading.for_text(text))))
+    for token in chosen_tokens(tagger, reader, file, word, line, mistakes=mistakes):
         if (shown := shown + 1) > limit:
             warnings.warn(f"stopped after {limit:,} tokens; see --limit and --word", stacklevel=1)
             break
@@ -66,63 +55,8 @@ def explain(
         warnings.warn("no token matches, so there is nothing to explain", stacklevel=1)
 
 
-def _tokens(
-    tagger: "laso.Tagger",
-    file: str,
-    reading: GoldReading,
-    word: str | None,
-    line: int | None,
-    *,
-    mistakes: bool,
-) -> Iterator[Token]:
-    trained = SavedColumns.of(tagger)
-    first, sentences = start(trained.open(file, reading))
-    selection = with_marks(inputs_for(tagger, first, reading), reading, trained)
-    sentences = without_tags_as_input(sentences, tagger, selection.inputs, reading)
-    named = mistakes or reading.labels
-    gold = Gold(
-        tagger, select(first, reading, LAYERS[tagger.task], trained) if named else selection
-    )
-    for sentence in sentences:
-        if line is not None and sentence.line_of(0) > line:
-            return
-        inputs = selection.read_inputs(sentence)
-        rows = [
-            row
-            for row, own in enumerate(inputs[0])
-            if word in (None, own) and line in (None, sentence.line_of(row))
-        ]
-        if not rows:
-            continue
-        right = gold.of(sentence) or [None] * sentence.size
-        if mistakes:
-            wrong = _wrong(tagger, right, tagger.predict_single(as_rows(inputs)))
-            rows = [row for row in rows if row in wrong]
-        yield from (Token(sentence, inputs, row, right[row]) for row in rows)
-
-
-def _wrong(tagger: "laso.Tagger", right: list[Any], found: list[Any]) -> set[int]:
-    """Whatever the schemes, unless a label is unknown: then tags can only be compared as given."""
-    kinds = LAYERS[tagger.task]
-    pairs = [(None,) * len(kinds) if x is None else x if len(kinds) > 1 else (x,) for x in right]
-    if any(None in pair for pair in pairs):
-        own = found if len(kinds) > 1 else [(label,) for label in found]
-        return {
-            row
-            for row, both in enumerate(zip(pairs, own, strict=True))
-            if any(wanted not in (None, given) for wanted, given in zip(*both, strict=True))
-        }
-    gold, own = (
-        as_rows([layer.labels for layer in as_layers(labels, [""] * len(kinds), kinds, "bio")])
-        for labels in (right, found)
-    )
-    return {row for row, label in enumerate(own) if label != gold[row]}
-
-
-def _explained(tagger: "laso.Tagger", token: Token, count: int) -> dict[str, Any]:
+def _explained(tagger: "laso.Tagger", token: "Token", count: int) -> dict[str, Any]:
     sentence, inputs, position, gold = token
-    if sentence.size > _LONGEST:
-        raise InputError(f"{sentence.place()}: a sentence to explain has up to {_LONGEST:,} tokens")
     why, words = tagger.explain(as_rows(inputs), position), inputs[0]
     pro, con = ([each for each in why.features if sign * each[2] > 0] for sign in (1, -1))
     return {
@@ -141,7 +75,7 @@ def _explained(tagger: "laso.Tagger", token: Token, count: int) -> dict[str, Any
     }
 
 
-def _report(token: Token, found: dict[str, Any]) -> str:
+def _report(token: "Token", found: dict[str, Any]) -> str:
     words, at = token.inputs[0], token.position
     context = [*words[max(0, at - _CONTEXT) : at], f"[{words[at]}]", *words[at + 1 :][:_CONTEXT]]
     label, rival, gold = (_named(found[key]) for key in ("label", "rival", "gold"))

@@ -1,49 +1,50 @@
 """Options that several commands share, declared once."""
 
-import re
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass, replace
 from enum import StrEnum
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Annotated, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias
 
-from typer import Option
+from typer import Argument, Option
 
 from laso._cli.terminal import Encoding
 from laso._errors import InputError
-from laso._files import STDIN, PathLike
-from laso.corpus.opening import Corpus, format_named_by, read_corpus
-from laso.corpus.text import Tokenizer
+from laso.corpus.formats.registry import READERS, WRITERS
+from laso.corpus.options import OFFSETS
+from laso.corpus.schemes import SCHEMES
+from laso.corpus.tasks import TASKS
 
-Task = StrEnum("Task", ["chunk", "ner", "pos", "joint"])
-Source = StrEnum("Source", ["columns", "conllu", "jsonl", "csv", "tsv", "text"])
-Target = StrEnum(
-    "Target", ["columns", "conllu", "jsonl", "spans", "csv", "tsv", "html", "terminal"]
-)
-Scheme = StrEnum("Scheme", ["bio", "iob1", "bioes", "bilou", "ioe", "io", "keep"])
+if TYPE_CHECKING:  # the choices come from the library's tables, and are strings to it
+    Task = str
+    Source = str
+    Target = str
+    Scheme = str
+    Offsets = str
+else:
+    Task = StrEnum("Task", list(TASKS))
+    Source = StrEnum("Source", list(READERS))
+    Target = StrEnum("Target", list(WRITERS))
+    Scheme = StrEnum("Scheme", SCHEMES)
+    Offsets = StrEnum("Offsets", OFFSETS)
 
-
-def file_or_stdout(path: Path | None) -> Path | None:
-    """Writing atomically to a stream's name would replace the file that the stream goes to."""
-    if re.fullmatch(r"/dev/stdout|/(dev|proc/self)/fd/1", str(path)):
-        return Path(STDIN)
-    if re.fullmatch(r"/dev/std(in|err)|/(dev|proc/\w+)/fd/\d+", str(path)):
-        raise InputError(f"{path} is a stream, not a file; write to standard output, and redirect")
-    return path
-
-
+ModelFile: TypeAlias = Annotated[Path, Argument(help="A model from `laso train`.")]
+Beam: TypeAlias = Annotated[int | None, Option(help="Beam width.  [default: as trained]")]
+Threads: TypeAlias = Annotated[int, Option(help="Threads to tag with; -1 for every core.")]
+Commonest: TypeAlias = Annotated[
+    int, Option("--confusions", metavar="N", help="Add the N commonest confusions, with examples.")
+]
 Json: TypeAlias = Annotated[bool, Option("--json", help="Print JSON.")]
-Text: TypeAlias = Annotated[bool, Option("--text", help="The input is raw text.")]
+Text: TypeAlias = Annotated[
+    bool, Option("--text", help="The input is raw text, a sentence a line.")
+]
 Output: TypeAlias = Annotated[
     Path | None,
     Option(
         "--output",
         "-o",
-        callback=file_or_stdout,
         help="A file to write.  [default: standard output]",
     ),
 ]
@@ -68,26 +69,17 @@ class Reading:
         str | None, Option(metavar="MODULE:FUNCTION", help="Splits text into tokens.")
     ] = None
     encoding: Encoding = "utf-8"
+    document: Annotated[
+        bool, Option("--document", help="Split each text into sentences; plain text is one text.")
+    ] = False
+    language: Annotated[
+        str | None, Option(metavar="CODE", help="The language of those texts.  [default: en]")
+    ] = None
 
     def for_text(self, text: bool) -> Self:
-        if text and self.format not in (None, Source.text):
+        if text and self.format not in (None, "text"):
             raise InputError("--text is for plain text; leave it out for JSON Lines that hold text")
-        return replace(self, format=Source.text) if text else self
-
-    def open(
-        self, source: PathLike, likely: Sequence[str] = (), words: str | None = None
-    ) -> Corpus:
-        return read_corpus(
-            source,
-            self.format and self.format.value,
-            self.encoding,
-            inputs=listed(self.columns),
-            labels=listed(self.labels),
-            sentence=listed(self.sentence),
-            likely=likely,
-            words=words,
-            tokenizer=_import_tokenizer(self.tokenizer) if self.tokenizer else None,
-        )
+        return replace(self, format="text") if text else self
 
 
 @dataclass(frozen=True)
@@ -98,6 +90,7 @@ class GoldReading(Reading):
     label_names: Annotated[
         str | None, Option(metavar="O,B-X,...", help="What the labels 0, 1, ... stand for.")
     ] = None
+    offsets: Annotated[Offsets | None, Option(help="What the offsets of spans count.")] = None
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -111,6 +104,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**values: Any) -> None:
+        values = {k: v.value if isinstance(v, StrEnum) else v for k, v in values.items()}
         made = {
             name: group(**{field: values.pop(field) for field in signature(group).parameters})
             for name, group in groups.items()
@@ -121,34 +115,3 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     keywords = [p.replace(kind=Parameter.KEYWORD_ONLY) for p in parameters]
     vars(run)["__signature__"] = Signature(keywords)
     return run
-
-
-def listed(text: str | None) -> list[str]:
-    return [item.strip() for item in text.split(",")] if text else []
-
-
-def target_of(to: Target | None, output: Path | None) -> str | None:
-    return to.value if to else format_named_by(output or "")
-
-
-def refuse_overwriting(output: Path | None, inputs: Sequence[PathLike | None]) -> None:
-    if output is not None and str(output) != STDIN and output.exists():
-        for source in filter(None, inputs):
-            if Path(source).exists() and output.samefile(source):
-                raise InputError(f"{output} is an input: choose another name to write to")
-
-
-def _import_tokenizer(name: str) -> Tokenizer:
-    if "" not in sys.path:
-        sys.path.append("")  # the user's own module may lie in the current folder
-    try:
-        function = resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"--tokenizer {name} is not a MODULE:FUNCTION ({error})") from None
-    except Exception as error:  # importing runs the user's code
-        reason = f"{type(error).__name__}: {error}"
-        raise InputError(f"--tokenizer {name} failed to load: {reason}") from None
-    if not callable(function):
-        raise InputError(f"--tokenizer {name} is not a function; write MODULE:FUNCTION")
-    tokenizer: Tokenizer = function
-    return tokenizer

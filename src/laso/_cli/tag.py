@@ -1,21 +1,45 @@
 """`laso tag`."""
 
 import gc
-import sys
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import laso
-from laso._cli.answers import tag_file
-from laso._cli.options import Output, Reading, Text, refuse_overwriting, with_groups
-from laso._cli.predictions import Answering
-from laso._cli.tag_trace import SentenceTraces
-from laso._cli.terminal import ModelFile, progress_bar
+from laso._cli.options import (
+    Beam,
+    ModelFile,
+    Output,
+    Reading,
+    Scheme,
+    Target,
+    Text,
+    Threads,
+    with_groups,
+)
+from laso._cli.terminal import progress_bar, say
 from laso._errors import InputError
-from laso._files import STDIN
-from laso.tagging.folders import Job, tag_many
+from laso._files import STDIN, is_terminal, refuse_overwriting
+
+
+@dataclass(frozen=True)
+class Answering:
+    to: Annotated[
+        Target | None, Option(help="What to write.  [default: the input, with labels added]")
+    ] = None
+    scheme: Annotated[Scheme, Option(help="How to write span tags; keep is as in training.")] = (
+        "keep"
+    )
+    n_best: Annotated[
+        int | None, Option(metavar="N", help="Write each sentence with its N best labellings.")
+    ] = None
+    confidence: Annotated[
+        bool, Option("--confidence", help="Add the probability of each label or span.")
+    ] = False
+    beam: Beam = None
+    threads: Threads = 1
 
 
 @with_groups
@@ -43,24 +67,38 @@ def tag(
     reading: Reading,
 ) -> None:
     """Print a file with predicted labels added, or the spans found in raw text."""
-    reading, sources = reading.for_text(text), files or [STDIN]
-    if trace is not None:
-        if output_dir is not None or answering.n_best is not None:
-            raise InputError("--trace goes with neither --output-dir nor --n-best")
-        if output is not None and output.resolve() == trace.resolve():
-            raise InputError(f"--trace and --output would both write {trace}")
+    sources, options = files or [STDIN], asdict(reading.for_text(text)) | asdict(answering)
     if output_dir is not None:
-        if output is not None or STDIN in sources:
-            raise InputError("--output-dir takes files or folders, and neither a pipe nor --output")
-        tag_many(Job.of(model, reading, answering), sources, output_dir, workers, scheduler)
+        if output is not None or trace is not None or STDIN in sources:
+            raise InputError(
+                "--output-dir takes files or folders, and no pipe, --output or --trace"
+            )
+        _tag_many(
+            model, sources, output_dir, options | {"workers": workers, "scheduler": scheduler}
+        )
         return
     if len(sources) > 1 or workers is not None or scheduler:
         raise InputError("several files, --workers and --scheduler need --output-dir")
     for path in (output, trace):
-        refuse_overwriting(path, [model, *sources])
-    traces, tagger = SentenceTraces(trace, answering.beam), laso.Tagger.load(model)
+        refuse_overwriting(path, [model])
+    tagger = laso.Tagger.load(model)
     gc.freeze()  # or the collector would walk all of Numba's objects again and again
-    shown = str(output or STDIN) == STDIN and sys.stdout.isatty()
-    with progress_bar("Tagging", None, hidden=shown) as advance:
-        tag_file(tagger, sources[0], output, reading, answering, advance, traces)
-    traces.save()
+    with progress_bar("Tagging", None, hidden=is_terminal(output)) as advance:
+        tagger.tag_file(sources[0], output, trace=trace, on_progress=advance, **options)
+
+
+def _tag_many(model: Path, sources: list[str], folder: Path, options: dict[str, Any]) -> None:
+    with progress_bar("Tagging files", None) as advance:
+
+        def report(_: Path, fault: str | None) -> None:
+            if fault:
+                say(f"laso: {fault}")
+            advance(1)
+
+        tagged, skipped, failed = laso.tag_files(model, sources, folder, on_file=report, **options)
+    done = f"{len(tagged):,} tagged, {len(skipped):,} already finished"
+    if failed:
+        raise InputError(
+            f"{len(failed):,} of {len(tagged) + len(skipped) + len(failed):,} files failed; {done}"
+        )
+    say(f"Files in {folder}: {done}")

@@ -1,27 +1,45 @@
-"""What commands share: common options, and progress on standard error."""
+"""What commands print: reports, and notices and progress on standard error."""
 
+import json
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated, TypeAlias
 
 import typer
 
+import laso
+from laso._files import printable as printable
+
 Encoding: TypeAlias = Annotated[str, typer.Option(help="The encoding of the input.")]
-ModelFile: TypeAlias = Annotated[Path, typer.Argument(help="A model from `laso train`.")]
-Beam: TypeAlias = Annotated[int | None, typer.Option(help="Beam width.  [default: as trained]")]
-Threads: TypeAlias = Annotated[int, typer.Option(help="Threads to tag with; -1 for every core.")]
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
-def describe(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return str(error)
+def show(scores: "laso.Scores", as_json: bool) -> None:
+    print(json.dumps(scores.as_dict(), ensure_ascii=False) if as_json else scores)
+
+
+class _Saying(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def notices() -> Iterator[None]:
+    """Within this, what the library logs is said."""
+    logger, handler = logging.getLogger("laso"), _Saying()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """`laso train`."""
 
 import signal
+import warnings
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -11,15 +12,14 @@ import typer
 from typer import Option
 
 import laso
-from laso._cli.labelled import locate, read_examples
-from laso._cli.options import GoldReading, Task, file_or_stdout, refuse_overwriting, with_groups
+from laso._cli.options import GoldReading, Task, with_groups
 from laso._cli.terminal import progress_bar, say
-from laso._cli.trained_on import UNTRAINED, SavedColumns
 from laso._errors import InputError
-from laso._files import STDIN, check_writable, display_name
+from laso._files import check_writable, display_name, is_stdout, refuse_overwriting
 from laso._interrupts import one_interrupt
-from laso.corpus.schemes import OUTSIDE
-from laso.corpus.selection import LAYERS, Selection, as_rows
+from laso.corpus.schemes import OUTSIDE, kinds_of
+from laso.corpus.sentence import by_layer
+from laso.corpus.tasks import TASKS
 
 Preset = StrEnum("Preset", ["default", "fast"])
 Update = StrEnum("Update", ["perceptron", "alma"])
@@ -48,11 +48,7 @@ class Settings:
     clusters: Annotated[Path | None, Option(help="A file of word clusters.")] = None
 
     def tagger(self, earlier: Path | None, encoding: str) -> "laso.Tagger":
-        given: dict[str, Any] = {
-            name: value.value if isinstance(value, StrEnum) else value
-            for name, value in asdict(self).items()
-            if value not in (None, [])
-        }
+        given = {name: value for name, value in asdict(self).items() if value not in (None, [])}
         if earlier is None:
             return laso.Tagger(**given, encoding=encoding)
         tagger = laso.Tagger.load(earlier)
@@ -77,36 +73,40 @@ def train(
     reading: GoldReading,
 ) -> None:
     """Train a tagger on a labelled file. Ctrl-C keeps the best model so far."""
-    if str(file_or_stdout(output)) == STDIN:
+    if is_stdout(output):
         raise InputError("a model is written to a file, not to a pipe")
     check_writable(output)
     lists = settings.word_lists or ()
     refuse_overwriting(output, [data, dev, earlier, settings.clusters, *lists])
     tagger = settings.tagger(earlier, reading.encoding)
-    task, width = tagger.task, len(tagger.columns_) if earlier else None
-    source = locate(data, "train")
-    trained = SavedColumns.of(tagger) if earlier else UNTRAINED
-    sentences, labels, selection, trained = _read(source, reading, task, width, trained)
-    if earlier is None:
-        _require_spans(source, labels, selection, task)
-    held_out = None
-    if dev is not None:
-        held_out = _read(dev, reading, task, len(selection.inputs), trained)
-        _require_spans(dev, *held_out[1:3], task)
+    # With no --task, a file that has both chunks and entities gives its entities.
+    options, like = asdict(reading), tagger if earlier else None
+    corpus = laso.read(data, None if earlier else settings.task or "ner", like=like, **options)
+    held_out = None if dev is None else laso.read(dev, like=corpus, **options)
+    for name, each in ((data, None if earlier else corpus), (dev, held_out)):
+        if name and each:
+            _require_spans(name, each, tagger.task)
+    sentences, labels = corpus
     say(
         f"Training on {len(sentences):,} sentences, {sum(map(len, sentences)):,} tokens "
-        f"(--columns {','.join(selection.inputs)} --labels {','.join(selection.labels)})"
+        f"(--columns {','.join(corpus.columns)} --labels {','.join(corpus.label_columns)})"
     )
+    if settings.task is None and earlier is None and _passes_over_chunks(corpus):
+        warnings.warn(
+            f"{display_name(data)} has chunks and entities, and the entities are learned; "
+            "say which you mean with --task chunk, --task ner or --labels",
+            stacklevel=1,
+        )
 
     began, history = perf_counter(), getattr(tagger, "history_", None)
-    measure = _measure(task, held_out[1] if held_out else labels)
+    measure = _measure(tagger.task, (held_out or corpus).labels)
     with one_interrupt():
         try:
             with progress_bar("Training", tagger._settings().epochs * len(sentences)) as advance:
                 tagger.fit(
                     sentences,
                     labels,
-                    held_out and held_out[:2],
+                    held_out,
                     on_epoch=lambda epoch: say(_describe(epoch, measure)),
                     on_progress=advance,
                 )
@@ -115,31 +115,32 @@ def train(
                 say("Interrupted before anything was learned; no model was written")
             else:
                 news = "Interrupted; kept the best model so far in"
-                _save(tagger, trained, _spare(output), news, began)
+                _save(tagger, _spare(output), news, began)
             raise typer.Exit(_INTERRUPTED) from None
-        _save(tagger, trained, output, "Wrote", began)
+        _save(tagger, output, "Wrote", began)
 
 
-def _read(
-    source: str, reading: GoldReading, task: str, width: int | None, trained: SavedColumns
-) -> tuple[list[Any], list[Any], Selection, SavedColumns]:
-    selection, trained, examples = read_examples(source, reading, task, width, trained)
-    sentences, labels = [], []
-    for example in examples:
-        sentences.append(as_rows(example.inputs))
-        labels.append(example.labels())
-    return sentences, labels, selection, trained
+def _require_spans(source: str, corpus: "laso.Corpus", task: str) -> None:
+    layers = TASKS[task].layers
+    if layers[-1] and all(
+        {OUTSIDE, None}.issuperset(by_layer(own, len(layers))[-1]) for own in corpus.labels
+    ):
+        raise InputError(
+            f"{display_name(source)} holds no spans in column {corpus.label_columns[-1]}; "
+            "name the words with --columns and the span tags with --labels"
+        )
 
 
-def _require_spans(source: str, labels: list[Any], selection: Selection, task: str) -> None:
-    tags = (label[-1] if task == "joint" else label for own in labels for label in own)
-    if LAYERS[task][-1] and all(tag in (OUTSIDE, None) for tag in tags):
-        name = list(selection.labels)[-1]
-        raise InputError(f"{display_name(source)} holds no spans in column {name}; see --labels")
+def _passes_over_chunks(corpus: "laso.Corpus") -> bool:
+    return len(corpus.columns) > 1 and "NP" in kinds_of(
+        row[-1] for own in corpus.sentences[:100] for row in own
+    )
 
 
 def _measure(task: str, labels: list[Any]) -> str:
-    return "F1" if all(LAYERS[task]) and not any(None in own for own in labels) else "accuracy"
+    return (
+        "F1" if all(TASKS[task].layers) and not any(None in own for own in labels) else "accuracy"
+    )
 
 
 def _describe(epoch: "laso.Epoch", measure: str) -> str:
@@ -149,15 +150,12 @@ def _describe(epoch: "laso.Epoch", measure: str) -> str:
 
 def _spare(output: Path) -> Path:
     """A half-trained model does not take the place of a finished one."""
-    return output.with_stem(f"{output.stem}.interrupted") if output.exists() else output
+    return output.with_stem(f"{output.stem}.interrupted") if output.is_file() else output
 
 
-def _save(
-    tagger: "laso.Tagger", trained: SavedColumns, path: Path, what: str, began: float
-) -> None:
+def _save(tagger: "laso.Tagger", path: Path, what: str, began: float) -> None:
     usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C now would lose all the training
     try:
-        trained.store(tagger)
         tagger.save(path)
     finally:
         signal.signal(signal.SIGINT, usual)

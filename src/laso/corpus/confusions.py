@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from laso.corpus.formats.display import printable
 from laso.corpus.schemes import OUTSIDE, Span, read_spans
 from laso.corpus.sentence import Sentence
 
@@ -58,7 +57,7 @@ class Confusions:
             for example in each["examples"]:
                 lines.append("        {place}\n          gold   {gold}".format(**example))
                 lines.append("          found  {predicted}".format(**example))
-        return printable("\n".join(lines))
+        return "\n".join(lines)
 
 
 def _wrong_labels(gold: Sequence[str], predicted: Sequence[str]) -> Iterator[tuple[Span, Span]]:

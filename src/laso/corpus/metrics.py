@@ -1,110 +1,177 @@
-"""Token accuracy and span F1, as the CoNLL-2000 scorer conlleval counts and prints them."""
+"""Accuracy and span F1, as the CoNLL-2000 scorer conlleval counts and prints them."""
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from operator import eq
-from typing import Any
+from typing import Any, NamedTuple
 
+from laso._errors import option
+from laso._files import printable
+from laso.corpus.confusions import Confusions
 from laso.corpus.schemes import read_spans
+
+# Why a sentence was tagged wrongly, and what helps.
+_CAUSES = {
+    "search": "the beam lost the right labels, which score higher; try a wider {beam}",
+    "model": "the right labels score no higher; try more data or features",
+    "tokenizer": "a right span starts or ends inside a token; try another {tokenizer}",
+}
+
+
+class LabelScores(NamedTuple):
+    """The figures of one label or type of span. The first three are in percent."""
+
+    precision: float
+    recall: float
+    f1: float
+    gold: int
+    found: int
+    correct: int
 
 
 class Scores:
-    """Adds up sentences. With `spans=False` the labels are plain, and only accuracy is kept."""
+    """How well predictions agree with gold labels, in percent. `print` gives conlleval's report.
 
-    def __init__(self, *, spans: bool) -> None:
-        self.spans = spans
-        self.tokens = self.right_tokens = 0
-        self.gold: Counter[str] = Counter()
-        self.found: Counter[str] = Counter()
-        self.right: Counter[str] = Counter()
+    Spans count as right only if both ends and the type are. With plain labels, each token is a
+    span, so that `f1` equals `accuracy`. For the joint task the figures are those of the chunks,
+    and `as_dict` has the others.
 
-    def add(self, gold: Sequence[object], predicted: Sequence[object]) -> None:
-        self.tokens += len(gold)
-        self.right_tokens += sum(map(eq, gold, predicted))
-        if self.spans:
-            wanted, found = set(read_spans(gold)), set(read_spans(predicted))
-            self.gold.update(span.kind for span in wanted)
-            self.found.update(span.kind for span in found)
-            self.right.update(span.kind for span in wanted & found)
+    Attributes:
+        tokens: How many tokens were compared.
+        errors: From `Tagger.evaluate`, how many sentences are wrong through the "search", the
+            "model" or the "tokenizer".
+    """
+
+    def __init__(self, layers: Sequence[bool], confusions: int = 0) -> None:
+        self.tokens = 0
+        self.errors: Counter[str] | None = None
+        self._sentences = 0
+        self._spans = layers[-1]
+        self._right = [0] * (len(layers) + 1)  # tokens in each layer, and then in all at once
+        self._gold, self._found, self._correct = (Counter[Any]() for _ in range(3))
+        self._confusions, self._most_confusions = Confusions(), confusions
+        self._flags = {name: option(name) for name in ("beam", "tokenizer")}
 
     @property
     def accuracy(self) -> float:
-        return _percent(self.right_tokens, self.tokens)
+        """The share of tokens whose label is right."""
+        return _percent(self._right[-2], self.tokens)
 
     @property
-    def headline(self) -> float:
-        """F1 for spans and accuracy otherwise, in percent."""
-        return float(self.as_dict()["f1"]) if self.spans else self.accuracy
+    def precision(self) -> float:
+        """The share of the spans found that are right."""
+        return self._overall().precision
+
+    @property
+    def recall(self) -> float:
+        """The share of the gold spans that were found."""
+        return self._overall().recall
+
+    @property
+    def f1(self) -> float:
+        """The harmonic mean of precision and recall."""
+        return self._overall().f1
+
+    @property
+    def labels(self) -> dict[Any, LabelScores]:
+        """The figures of each type of span, or of each plain label."""
+        return {
+            label: _label_scores(self._gold[label], self._found[label], self._correct[label])
+            for label in sorted(self._gold | self._found, key=lambda x: (isinstance(x, str), x))
+        }
+
+    @property
+    def confusions(self) -> list[dict[str, Any]]:
+        """The commonest mistakes, with examples: as many as `confusions=` asked for."""
+        return self._confusions.commonest(self._most_confusions)
 
     def as_dict(self) -> dict[str, Any]:
-        summary = {"tokens": self.tokens, "accuracy": self.accuracy}
-        if not self.spans:
-            # With one label a token, micro-averaged F1 is the accuracy.
-            return summary | {"f1": self.accuracy}
-        kinds = {
-            kind: _span_scores(self.gold[kind], self.found[kind], self.right[kind])
-            for kind in sorted(self.gold | self.found)
-        }
-        overall = _span_scores(self.gold.total(), self.found.total(), self.right.total())
-        return summary | overall | {"types": kinds}
+        """Every figure, as `--json` prints them."""
+        figures: dict[str, Any] = {"tokens": self.tokens, "accuracy": self.accuracy}
+        if self._spans:
+            types = {label: own._asdict() for label, own in self.labels.items()}
+            figures |= self._overall()._asdict() | {"types": types}
+        else:
+            figures["f1"] = self.accuracy
+        if len(self._right) > 2:
+            names = "pos_accuracy", "chunk_accuracy", "joint_accuracy"
+            figures |= {
+                n: _percent(right, self.tokens) for n, right in zip(names, self._right, strict=True)
+            }
+        if self.errors is not None:
+            figures["sentences"] = self._sentences
+            figures |= {f"{cause}_errors": self.errors[cause] for cause in _CAUSES}
+        return figures | ({"confusions": self.confusions} if self._most_confusions else {})
 
-    def report(self) -> str:
-        if not self.spans:
+    def __str__(self) -> str:
+        parts = self._conlleval(), self._causes(), self._confusions.report(self._most_confusions)
+        return printable("\n".join(filter(None, parts)))
+
+    def __repr__(self) -> str:
+        names = ("f1", "precision", "recall", "accuracy") if self._spans else ("accuracy",)
+        return f"<Scores {' '.join(f'{name}={getattr(self, name):.2f}' for name in names)}>"
+
+    def _add(self, gold: Sequence[list[Any]], predicted: Sequence[list[Any]]) -> None:
+        """One sentence, as the labels of each layer."""
+        self._sentences += 1
+        self.tokens += len(gold[0])
+        agreed = [list(map(eq, *layer)) for layer in zip(gold, predicted, strict=True)]
+        for layer, own in enumerate(agreed):
+            self._right[layer] += sum(own)
+        self._right[-1] += sum(map(all, zip(*agreed, strict=True)) if agreed[1:] else agreed[0])
+        if self._spans:
+            wanted = read_spans(gold[-1])
+            found = wanted if all(agreed[-1]) else read_spans(predicted[-1])
+            correct = wanted if found is wanted else set(wanted).intersection(found)
+            kinds: Any = ([span.kind for span in own] for own in (wanted, found, correct))
+        else:
+            kinds = gold[-1], predicted[-1], compress(gold[-1], agreed[-1])
+        for counts, own in zip((self._gold, self._found, self._correct), kinds, strict=True):
+            counts.update(own)
+
+    def _headline(self) -> float:
+        """What training goes by: F1 or, with two layers, the share of pairs that are right."""
+        return self.f1 if len(self._right) == 2 else _percent(self._right[-1], self.tokens)
+
+    def _overall(self) -> LabelScores:
+        return _label_scores(self._gold.total(), self._found.total(), self._correct.total())
+
+    def _conlleval(self) -> str:
+        if not self._spans:
             return f"processed {self.tokens} tokens.\naccuracy: {self.accuracy:6.2f}%"
         rates = "precision: {precision:6.2f}%; recall: {recall:6.2f}%; FB1: {f1:6.2f}"
         counts = "processed {tokens} tokens with {gold} phrases; found: {found} phrases; "
-        scores = self.as_dict()
+        figures = self.as_dict()
         lines = [
-            (counts + "correct: {correct}.").format(**scores),
-            ("accuracy: {accuracy:6.2f}%; " + rates).format(**scores),
+            (counts + "correct: {correct}.").format(**figures),
+            ("accuracy: {accuracy:6.2f}%; " + rates).format(**figures),
+            *(
+                f"{kind:>17}: {rates.format(**own)}  {own['found']}"
+                for kind, own in figures["types"].items()
+            ),
         ]
-        for kind, own in scores["types"].items():
-            lines.append(f"{kind:>17}: {rates.format(**own)}  {own['found']}")
+        if "joint_accuracy" in figures:
+            joint = (
+                "POS accuracy: {pos_accuracy:6.2f}%; chunk-tag accuracy: {chunk_accuracy:6.2f}%; "
+            )
+            lines.append((joint + "joint accuracy: {joint_accuracy:6.2f}%").format(**figures))
+        return "\n".join(lines)
+
+    def _causes(self) -> str:
+        if self.errors is None:
+            return ""
+        lines = [f"\nwrong sentences: {self.errors.total()} of {self._sentences}"]
+        for cause, meaning in _CAUSES.items():
+            if (count := self.errors[cause]) or cause != "tokenizer":
+                advice = f" ({meaning.format(**self._flags)})" if count else ""
+                lines.append(f"{cause + ' errors':>17}: {count}{advice}")
         return "\n".join(lines)
 
 
-class JointScores:
-    """The same for (part of speech, chunk tag) pairs."""
-
-    def __init__(self) -> None:
-        self.pos, self.pairs, self.chunks = (Scores(spans=spans) for spans in (False, False, True))
-
-    def add(self, gold: Sequence[Any], predicted: Sequence[Any]) -> None:
-        self.pairs.add([tuple(pair) for pair in gold], predicted)
-        for layer, scores in enumerate((self.pos, self.chunks)):
-            scores.add([pair[layer] for pair in gold], [pair[layer] for pair in predicted])
-
-    @property
-    def headline(self) -> float:
-        return self.pairs.accuracy
-
-    def as_dict(self) -> dict[str, Any]:
-        return self.chunks.as_dict() | {
-            "pos_accuracy": self.pos.accuracy,
-            "chunk_accuracy": self.chunks.accuracy,
-            "joint_accuracy": self.pairs.accuracy,
-        }
-
-    def report(self) -> str:
-        return (
-            f"{self.chunks.report()}\nPOS accuracy: {self.pos.accuracy:6.2f}%; chunk-tag accuracy: "
-            f"{self.chunks.accuracy:6.2f}%; joint accuracy: {self.pairs.accuracy:6.2f}%"
-        )
-
-
-def scores_for(task: str) -> Scores | JointScores:
-    return JointScores() if task == "joint" else Scores(spans=task != "pos")
-
-
-def _span_scores(gold: int, found: int, right: int) -> dict[str, float]:
-    return {
-        "precision": _percent(right, found),
-        "recall": _percent(right, gold),
-        "f1": _percent(2 * right, gold + found),
-        "gold": gold,
-        "found": found,
-        "correct": right,
-    }
+def _label_scores(gold: int, found: int, correct: int) -> LabelScores:
+    rates = _percent(correct, found), _percent(correct, gold), _percent(2 * correct, gold + found)
+    return LabelScores(*rates, gold, found, correct)
 
 
 def _percent(part: int, whole: int) -> float:

@@ -1,10 +1,14 @@
 """Spans, and the schemes that write them as one tag a token."""
 
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, TypeAlias
 
 from laso._errors import InputError
+
+Spelling: TypeAlias = Callable[[Any], Any]  # from a file's label to a tag such as B-PER
 
 OUTSIDE = "O"
 
@@ -13,11 +17,17 @@ PREFIXES = {
     "bio": "BIIB",
     "bioes": "BIES",
     "bilou": "BILU",
+    "bmes": "BMES",
     "ioe": "IIEE",
     "io": "IIII",
     "iob1": "IIII",  # but B where a span touches another of its kind
 }
-_SYNONYMS = {"L": "E", "U": "S"}
+SCHEMES = (*PREFIXES, "keep")  # that a caller may ask for
+_SYNONYMS = {"L": "E", "U": "S", "M": "I"}
+_OTHER_SPELLINGS = (
+    re.compile(r"(?P<prefix>[BIESLUM])[-_.:](?P<kind>.+)", re.IGNORECASE),
+    re.compile(r"(?P<kind>.+)[-_.:](?P<prefix>[BIESLUM])", re.IGNORECASE),
+)
 
 
 class Span(NamedTuple):
@@ -34,7 +44,7 @@ def split_tag(tag: object) -> tuple[str, str] | None:
     if not isinstance(tag, str):
         return None
     prefix, dash, kind = tag.partition("-")
-    if len(prefix) != 1 or prefix not in "BIESLU" or (dash and not kind):
+    if len(prefix) != 1 or prefix not in ("BIESLUM" if dash else "BIESLU") or (dash and not kind):
         return None
     return _SYNONYMS.get(prefix, prefix), kind
 
@@ -81,6 +91,8 @@ def detect_scheme(sentences: Sequence[Sequence[str]], spans: Sequence[Sequence[S
     prefixes = {tag[0] for tag in set().union(*sentences)}
     if prefixes & {"L", "U"}:
         return "bilou"
+    if "M" in prefixes:
+        return "bmes"
     if prefixes & {"E", "S"}:
         return "bioes" if prefixes & {"B", "S"} else "ioe"
     openers = [tags[s.start][0] for tags, own in zip(sentences, spans, strict=True) for s in own]
@@ -92,3 +104,40 @@ def detect_scheme(sentences: Sequence[Sequence[str]], spans: Sequence[Sequence[S
 
 def rewrite(tags: Sequence[object], scheme: str) -> list[str]:
     return write_spans(read_spans(tags), len(tags), scheme)
+
+
+def are_span_tags(labels: Iterable[object]) -> bool:
+    """Going by their look. One tag with a type is enough: the others are then slips."""
+    parts = list(map(split_tag, labels))
+    return any(part and part[1] for part in parts) or (bool(parts) and all(parts))
+
+
+def kinds_of(tags: Iterable[object]) -> set[str]:
+    return {part[1] for part in map(split_tag, tags) if part and part[1]}
+
+
+def other_spelling(counts: Counter[Any], *, bare: bool) -> Spelling | None:
+    """How to read labels that are all written as B_PER, or as PER-B, or if `bare` as PER."""
+    labels = counts.keys() - {OUTSIDE}
+    if not labels or not all(isinstance(label, str) for label in labels):
+        return None
+    if not all(map(split_tag, labels)):
+        for pattern in _OTHER_SPELLINGS:
+            found = list(map(pattern.fullmatch, labels))
+            prefixes = {match["prefix"].upper() for match in found if match}
+            if all(found) and (OUTSIDE in counts or "B" in prefixes):
+                return partial(_respelled, pattern)
+    mostly_outside = counts[OUTSIDE] == max(counts.values())
+    if (
+        bare
+        and mostly_outside
+        and not are_span_tags(labels)
+        and not any(map(str.isdecimal, labels))
+    ):
+        return lambda label: label if not label or label == OUTSIDE else join_tag("I", label)
+    return None
+
+
+def _respelled(pattern: re.Pattern[str], label: Any) -> Any:
+    match = pattern.fullmatch(label) if isinstance(label, str) else None
+    return join_tag(match["prefix"].upper(), match["kind"]) if match else label

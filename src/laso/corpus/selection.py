@@ -1,58 +1,122 @@
-"""Which columns a model reads and which hold the labels, and their values, checked."""
+"""The columns that were chosen from a file, and their values, checked."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, takewhile
-from typing import Any, Self
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
-from laso._errors import InputError
-from laso.corpus.formats.conll import count_of
-from laso.corpus.schemes import split_tag
-from laso.corpus.sentence import MAX_TOKEN, LabelColumn, Sentence
+from laso._errors import InputError, option
+from laso.corpus.formats.conllu import ATTRIBUTE
+from laso.corpus.formats.tables import TableSentence
+from laso.corpus.guess import Sample
+from laso.corpus.options import LabelNames
+from laso.corpus.schemes import Spelling, are_span_tags, other_spelling, split_tag
+from laso.corpus.sentence import (
+    MAX_TOKEN,
+    LabelColumn,
+    Labelled,
+    Sentence,
+    SomeRows,
+)
 
-# For each task, whether each layer of its labels is of span tags.
-LAYERS = {"chunk": (True,), "ner": (True,), "pos": (False,), "joint": (False, True)}
 
-_WANTED = {False: "a part of speech or other label", True: "a span tag"}
+class Example(NamedTuple):
+    raw: Sentence  # as it is tagged
+    sentence: Sentence  # the same, unless a span of characters has split a token
+    inputs: list[list[str]]
+    layers: list[LabelColumn]
+
+    @property
+    def size(self) -> int:
+        return self.sentence.size
+
+    def characters(self) -> int:
+        return self.raw.characters()
+
+    def labelled(self) -> Labelled:
+        return Labelled(self.sentence, self.inputs, self.layers, {})
 
 
 @dataclass(frozen=True)
 class Selection:
     inputs: list[str]
-    labels: dict[str, bool]  # whether each is of span tags
+    labels: dict[str, bool] = field(default_factory=dict)  # whether each is of span tags
     unknown: str | None = None  # the label that stands for None
-    label_names: Sequence[str] = ()  # what the labels 0, 1, ... stand for
+    names: dict[str, dict[str, str]] = field(default_factory=dict)  # of numbers, by column
+    spellings: dict[str, Spelling] = field(default_factory=dict)
 
     @classmethod
-    def choose(
+    def of(
         cls,
-        first: Sentence,
-        layers: Sequence[bool],
-        columns: Sequence[str] = (),
-        labels: Sequence[str] = (),
+        sample: Sample,
+        inputs: list[str],
+        labels: Mapping[str, bool | None],
+        unknown: str | int | None,
+        label_names: LabelNames,
     ) -> Self:
-        """Going by the `first` sentence, where the user names no `columns` or no `labels`."""
-        chosen = list(map(first.find, labels)) or usual_labels(first, layers)
-        if len(set(chosen)) != len(layers):
-            raise InputError(f"--labels must name {count_of(len(layers))} here")
-        inputs = list(map(first.find, columns))
-        if both := set(inputs) & set(chosen):
-            raise InputError(
-                f"column {min(both)} would be both read and predicted; set --columns and --labels"
+        """For each column of `labels`: whether it is of span tags, or None to go by its look."""
+        if not isinstance(label_names, Mapping):
+            last = list(labels.values())[-1:]  # a list is of the last layer, in each column of it
+            label_names = {name: label_names for name, kind in labels.items() if [kind] == last}
+        names = {
+            sample.first.find(column) if column not in labels else column: {
+                str(n): name for n, name in enumerate(own)
+            }
+            for column, own in label_names.items()
+            if own
+        }
+        spellings, seen = {}, set[Any]()
+        for name in (name for name, spans in labels.items() if spans is not False):
+            counts: Counter[Any] = Counter()
+            for label, count in sample.counts(name).items():
+                counts[names.get(name, {}).get(label, label)] += count
+            if spelling := other_spelling(counts, bare=bool(labels[name])):
+                spellings[name] = spelling
+            seen.update(map(spelling, counts) if spelling else counts)
+        kinds = {
+            name: are_span_tags(seen) if spans is None else spans for name, spans in labels.items()
+        }
+        return cls(inputs, kinds, None if unknown is None else str(unknown), names, spellings)
+
+    def examples(self, sentences: Iterable[Sentence]) -> Iterator[Example]:
+        """Those that have tokens."""
+        split: list[str] = []
+        blank: list[str] = []
+        unseen = [name for name in (*self.inputs, *self.labels) if name.startswith(ATTRIBUTE)]
+        for whole in sentences:
+            if (raw := self.without_blanks(whole)) is not whole:
+                blank += [whole.place(whole.column(self.inputs[0]).index(""))][len(blank) :]
+            if not raw.size:
+                continue
+            unseen = [name for name in unseen if not whole.shows(name)]
+            sentence = raw.for_labels(self.labels)
+            if sentence.size > raw.size:
+                split.append("" if split else raw.place())
+            yield Example(raw, sentence, self.read_inputs(sentence), self.read_labels(sentence))
+        if unseen:
+            warnings.warn(f"no word has {unseen[0]}, so it is read as O throughout", stacklevel=1)
+        if blank:
+            warnings.warn(f"{blank[0]}: a token is blank; such tokens are left out", stacklevel=1)
+        if split:
+            warnings.warn(
+                f"{split[0]}: a span starts or ends inside a token, which was split there (texts "
+                f"like this: {len(split):,}); check the offsets, or try another "
+                f"{option('tokenizer')}",
+                stacklevel=1,
             )
-        if not inputs:
-            inputs = list(takewhile(lambda name: name not in chosen, first.roles().inputs))
-        if not inputs:
-            raise InputError(
-                f"{first.place()}: name the column of words with --columns; "
-                f"the columns are {', '.join(first.names()):.200}"
-            )
-        return cls(inputs, dict(zip(chosen, layers, strict=True)))
+
+    def without_blanks(self, sentence: Sentence) -> Sentence:
+        """Corpora have tokens of white space, but an empty cell of a table is a lost word."""
+        words = sentence.columns.get(self.inputs[0], ())
+        if "" not in words or isinstance(sentence, TableSentence):
+            return sentence
+        return SomeRows.of(sentence, [row for row, word in enumerate(words) if word != ""])
 
     def read_inputs(self, sentence: Sentence) -> list[list[str]]:
         if not sentence.size:
             return [[] for _ in self.inputs]
-        inputs = list(map(sentence.column, self.inputs))
+        inputs = [self._column(sentence, name) for name in self.inputs]
         for name, values in zip(self.inputs, inputs, strict=True):
             if not all(values):
                 row = list(map(bool, values)).index(False)
@@ -65,67 +129,42 @@ class Selection:
         """`sentence` is one that `for_labels` gave."""
         layers = []
         for name, spans in self.labels.items():
-            labels = sentence.column(name)
-            if self.unknown is not None:
-                labels = [None if label == self.unknown else label for label in labels]
-            if self.label_names and name == next(reversed(self.labels)):
-                names = {str(number): each for number, each in enumerate(self.label_names)}
-                labels = [names.get(label, label) for label in labels]
+            labels = self._column(sentence, name, self.unknown)
+            if name in self.spellings:
+                labels = list(map(self.spellings[name], labels))
             layers.append(LabelColumn(name, labels, spans))
             check_labels(sentence, layers[-1])
         return layers
 
+    def _column(self, sentence: Sentence, name: str, unknown: str | None = None) -> list[Any]:
+        values = sentence.column(name)
+        if unknown is not None:
+            values = [None if value == unknown else value for value in values]
+        if names := self.names.get(name):
+            values = [names.get(value, value) for value in values]
+        return values
+
 
 def check_labels(sentence: Sentence, layer: LabelColumn) -> None:
     distinct = set(layer.labels) - {None}
-    if all(map(split_tag, distinct) if layer.spans else distinct):
+    if all(map(split_tag, distinct)) if layer.spans else "" not in distinct:
         return
     row, label = next(
         (row, label)
         for row, label in enumerate(layer.labels)
-        if label is not None and not (split_tag(label) if layer.spans else label)
+        if label is not None and (not split_tag(label) if layer.spans else label == "")
     )
-    if not label:
-        raise InputError(f"{sentence.place(row)}: no label; to train without it, add --unknown ''")
-    hint = "plain labels need --task pos, and a mark for missing ones needs --unknown"
-    if all(each.isdecimal() for each in distinct):
-        hint = "say what the numbers stand for with --label-names O,B-PER,I-PER,..."
+    if label == "":
+        raise InputError(
+            f"{sentence.place(row)}: no label; to train without it, add {option('unknown', '')}"
+        )
+    plain, mark = option("task", "pos"), option("unknown")
+    hint = f"plain labels need {plain}, and a mark for missing ones needs {mark}"
+    if all(str(each).isdecimal() for each in distinct):
+        names = option("label_names", ["O", "B-PER", "I-PER", "..."])
+        hint = f"say what the numbers stand for with {names}"
     raise InputError(
         f"{sentence.place(row)}: {label!r:.60} is not a span tag such as B-NP, I-NP or O ({hint})"
-    )
-
-
-def as_rows(columns: Sequence[list[Any]]) -> list[Any]:
-    """As a tagger takes them: bare values for one column, and else tuples."""
-    return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
-
-
-def peek(sentences: Iterator[Sentence]) -> tuple[Sentence | None, Iterator[Sentence]]:
-    """The first sentence that has tokens, and all the sentences."""
-    opening = []
-    for sentence in sentences:
-        opening.append(sentence)
-        if sentence.size:
-            return sentence, chain(opening, sentences)
-    return None, iter(opening)
-
-
-def usual_labels(first: Sentence, layers: Sequence[bool]) -> list[str]:
-    roles = first.roles()
-    found = [roles.tags if spans else roles.pos for spans in layers]
-    if found == [None] and not layers[0]:
-        found = [roles.tags]
-    chosen = list(dict.fromkeys(filter(None, found)))
-    if len(chosen) == len(layers):
-        return chosen
-    names, wanted = first.names(), " and ".join(["a word", *map(_WANTED.__getitem__, layers)])
-    if names[0] == "1":
-        have = f"{count_of(len(names))}, but {len(layers) + 1} are needed"
-        raise InputError(f"{first.place()}: {have}: {wanted}")
-    hint = ", or use --task pos" if roles.pos else ""
-    raise InputError(
-        f"{first.place()}: a token needs {wanted}; name the column with --labels{hint}. "
-        f"The columns are {', '.join(names):.200}"
     )
 
 

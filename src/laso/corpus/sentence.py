@@ -1,31 +1,38 @@
 """What every reader gives, and what every writer takes."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any, ClassVar, NamedTuple, Self
 
-from laso._errors import InputError
+from laso._errors import InputError, InputTypeError
+from laso.corpus.schemes import OUTSIDE, read_spans
 
 MAX_TOKEN = 100_000  # characters
 MAX_SENTENCE = 1_000_000  # tokens
+MAX_TEXT = 50_000_000  # characters in a sentence, or in a document that is read whole
+MAX_PREAMBLE = 100_000  # paragraphs or lines of text before the first token
 RANK = "predicted_rank"  # the note on each sentence of an n-best list, from 1
 
 # What people call these columns, most telling name first, as `plain_name` writes them.
 WORD_NAMES = ("word", "token", "form", "words", "tokens", "wordform")
 POS_NAMES = ("pos", "upos", "postag", "postags", "xpos", "partofspeech")
+CHUNK_NAMES = ("chunk", "chunks", "chunktag", "chunktags")
 TAG_NAMES = (
     *("tag", "tags", "label", "labels", "ner", "nertag", "nertags", "ne", "entity", "entities"),
-    *("spans", "chunk", "chunktag", "chunktags", "iob", "bio", "gold"),
+    *("spans", *CHUNK_NAMES, "iob", "bio", "gold", "ents"),
 )
 
 
 class Roles(NamedTuple):
-    """The columns to use where the user names none. `inputs` may run on into the labels."""
+    """What the columns' names say that they hold. `inputs` may run on into the labels."""
 
     inputs: list[str]
     pos: str | None
     tags: str | None
+    chunks: str | None = None
 
 
 class LabelColumn(NamedTuple):
@@ -41,7 +48,9 @@ class LabelColumn(NamedTuple):
 class Sentence:
     """Columns by name, of `size` values each. With no tokens, it only carries other lines."""
 
-    source: str
+    numbered: ClassVar[bool] = False  # its columns have no names, and are called 1, 2, ...
+
+    source: str  # "" if it came from Python, and then `line` is its number
     line: int
     size: int
     columns: dict[str, list[Any]]
@@ -50,7 +59,17 @@ class Sentence:
         return self.line
 
     def place(self, row: int = 0) -> str:
-        return f"{self.source}, line {self.line_of(row)}"
+        return (
+            f"{self.source}, line {self.line_of(row)}" if self.source else f"sentence {self.line}"
+        )
+
+    def characters(self) -> int:
+        """About how much text it holds."""
+        return sum(len(cell) for cells in self.columns.values() for cell in cells)
+
+    def breaks(self) -> list[int]:
+        """If it is a whole document, the tokens at which its later sentences start."""
+        return []
 
     def names(self) -> list[str]:
         return list(self.columns)
@@ -84,7 +103,7 @@ class Sentence:
         inputs = [name for name in (word, pos, *further) if name] if word else []
         # Annotation tools write empty lists under the names that a project does not use.
         tags = first_named(self._filled(), TAG_NAMES) or first_named(names, TAG_NAMES)
-        return Roles(inputs, pos, tags)
+        return Roles(inputs, pos, tags, first_named(self._filled(), CHUNK_NAMES))
 
     def for_labels(self, spans: Mapping[str, bool]) -> "Sentence":
         """This sentence, ready to give these label columns, each of span tags or of plain ones."""
@@ -114,6 +133,50 @@ class Sentence:
         return InputError(f"{self.place()}: no column {key!r}; the columns are {known:.200}")
 
 
+PAUSE = Sentence("", 0, 0, {})  # among the sentences from a pipe, where the next is slow to come
+
+
+@dataclass(slots=True)
+class SomeRows(Sentence):
+    """A sentence without some of its tokens."""
+
+    whole: Sentence
+    rows: list[int]
+
+    @classmethod
+    def of(cls, whole: Sentence, rows: list[int]) -> Self:
+        return cls(whole.source, whole.line, len(rows), {}, whole, rows)
+
+    def line_of(self, row: int) -> int:
+        return self.whole.line_of(self.rows[row] if self.rows else 0)
+
+    def column(self, name: str) -> list[Any]:
+        return list(map(self.whole.column(name).__getitem__, self.rows))
+
+    def characters(self) -> int:
+        return self.whole.characters()
+
+    def comments(self) -> list[str]:
+        return self.whole.comments()
+
+    def repeated(self, count: int) -> list[Sentence]:
+        return [self.of(copy, self.rows) for copy in self.whole.repeated(count)]
+
+    def for_labels(self, spans: Mapping[str, bool]) -> Sentence:
+        return self.of(self.whole.for_labels(spans), self.rows)
+
+    def spread(self, layer: LabelColumn) -> LabelColumn:
+        """The labels of these rows, on the whole sentence. The other tokens are in no span."""
+        labels = [OUTSIDE if layer.spans else "_"] * self.whole.size
+        confidence = [1.0] * self.whole.size
+        for place, row in enumerate(self.rows):
+            labels[row] = layer.labels[place]
+            confidence[row] = layer.confidence[place] if layer.confidence else 1.0
+        return layer._replace(
+            labels=labels, confidence=None if layer.confidence is None else confidence
+        )
+
+
 class Labelled(NamedTuple):
     """A sentence on its way out: the columns that a model reads, words first, and its labels."""
 
@@ -126,6 +189,52 @@ class Labelled(NamedTuple):
         """Every column, under a name that the readers know."""
         names = ["tokens", "pos", *(f"column{n}" for n in range(3, len(self.inputs) + 1))]
         return dict(zip(names, self.inputs, strict=False)) | as_columns(self.layers)
+
+
+def by_sentence(item: Labelled) -> list[Labelled]:
+    """A document's sentences, or the item itself. No span is cut."""
+    if not (breaks := item.sentence.breaks()):
+        return [item]
+    for layer in item.layers:
+        if layer.spans and None not in layer.labels:
+            inside = {
+                row for start, end, _ in read_spans(layer.labels) for row in range(start + 1, end)
+            }
+            breaks = [row for row in breaks if row not in inside]
+    parts = []
+    for start, end in pairwise([0, *breaks, item.sentence.size]):
+        rows = slice(start, end)
+        layers = [
+            LabelColumn(name, labels[rows], spans, confidence and confidence[rows])
+            for name, labels, spans, confidence in item.layers
+        ]
+        sentence = Sentence(item.sentence.source, item.sentence.line_of(start), end - start, {})
+        parts.append(Labelled(sentence, [own[rows] for own in item.inputs], layers, item.notes))
+    return parts
+
+
+def as_list(name: str, items: Any) -> list[Any]:
+    """An item for each sentence. One that pandas holds becomes a list."""
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        raise InputTypeError(
+            f"{name} must be a list with an item for each sentence, not {items!r:.60}"
+        )
+    found = list(items)
+    if any(hasattr(kind, "iloc") for kind in set(map(type, found))):
+        return [each.to_numpy().tolist() if hasattr(each, "iloc") else each for each in found]
+    return found
+
+
+def as_rows(columns: Sequence[list[Any]]) -> list[Any]:
+    """As a tagger takes them: bare values for one column, and else tuples."""
+    return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+
+
+def by_layer(tokens: Sequence[Any], count: int) -> list[list[Any]]:
+    """The reverse of `as_rows`. None stands for a row of them."""
+    if count == 1:
+        return [list(tokens)]
+    return [[None if row is None else row[n] for row in tokens] for n in range(count)]
 
 
 def as_columns(layers: Iterable[LabelColumn]) -> dict[str, list[Any]]:
@@ -153,10 +262,26 @@ def refuse_cells(
         for row, cell in enumerate(cells):
             if not cell.isalnum() and unfit.search(cell):
                 raise InputError(
-                    f"{sentence.place(row)}: {kind} cannot hold {cell!r:.60}; --to jsonl can"
+                    f"{sentence.place(row)}: {kind} cannot hold {cell!r:.60}; JSON Lines can"
                 )
 
 
+def too_long(place: str) -> InputError:
+    return InputError(
+        f"{place}: a sentence of over {MAX_SENTENCE:,} tokens or {MAX_TEXT:,} characters; "
+        "mark where each ends"
+    )
+
+
+def too_late(source: str) -> InputError:
+    return InputError(f"{source} has no token in its first {MAX_PREAMBLE:,} lines")
+
+
+def count_of(columns: int) -> str:
+    return "1 column" if columns == 1 else f"{columns} columns"
+
+
+@lru_cache(maxsize=1024)
 def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 

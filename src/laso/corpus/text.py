@@ -1,23 +1,30 @@
-"""Raw text: its tokens, and spans of tokens as spans of characters and back."""
+"""Raw text: its tokens and sentences, and spans of tokens as spans of characters and back."""
 
+import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 from operator import index
+from pkgutil import resolve_name
 from typing import Any, TypeAlias
 
-from laso._errors import InputError
+from laso._errors import InputError, InputTypeError, option
 from laso.corpus.schemes import Span
 
 Offsets: TypeAlias = list[tuple[int, int]]
 # From a text to its tokens, in order: either their strings or their (start, end) offsets.
 Tokenizer: TypeAlias = Callable[[str], Iterable[str] | Iterable[tuple[int, int]]]
 
+DEFAULT_TOKENIZER = "default"
+
+_LONGEST_SENTENCE = 10_000  # tokens
+
 # The first alternative to match wins. Repeats that can fail are bounded, so time stays linear.
 _TOKEN = r"""(?xV1)
     (?(DEFINE)
-      (?<letter> [\w--[\p{Han}\p{Hiragana}\u200d\ufe0f]] )
+      (?<letter> [\w--[\p{Han}\p{Hiragana}\u200c\u200d\p{Variation_Selector}]] )
+      (?<joiner> [-&'\u2019\xad\u200c\u200d\u2060] )
       (?<clitic> (?i: n['\u2019]t | ['\u2019](?:s|m|d|ll|re|ve) ) (?!\w) )
     )
       [A-Za-z]++ (?= \s | [,;?!)](?!\S) )                                # the usual case, quickly
@@ -29,10 +36,10 @@ _TOKEN = r"""(?xV1)
       \. (?=,|\s+\S)
     | (?<=\w) (?&clitic)
     | (?&letter) (?: (?!(?&clitic))
-        (?: (?&letter) | [-&'\u2019\u200d](?=(?&letter)) | (?<=\d)[.,:/](?=\d) )
+        (?: (?&letter) | (?&joiner)(?=(?&letter)) | (?<=\d)[.,:/](?=\d) | \p{Variation_Selector} )
       )*+
     | \.{2,} | -{2,} | `` | ''
-    | (?=\S) \X
+    | (?![\s\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]) \X     # not invisible marks
 """
 
 
@@ -43,9 +50,59 @@ def tokenize(text: str, tokenizer: Tokenizer | None = None) -> Offsets:
     try:
         tokens = tokenizer(text)
         found = list(tokens) if isinstance(tokens, Iterator) else tokens
+    except InputError:
+        raise
     except Exception as error:  # the user's code may raise anything
         raise InputError(f"the tokenizer raised {type(error).__name__}: {error}") from error
     return locate(text, found)
+
+
+def sentence_starts(text: str, language: str) -> list[int]:
+    """The characters at which sentences start, after the first."""
+    import sentencex
+
+    encodable = text.encode("utf-8", "replace").decode()  # a lone surrogate becomes one "?"
+    return [each["start_index"] for each in sentencex.get_sentence_boundaries(language, encodable)][
+        1:
+    ]
+
+
+def breaks_at(starts: Iterable[int], offsets: Offsets) -> list[int]:
+    """The same in tokens. Text that runs on with no end in sight is cut too."""
+    rows = sorted({0, len(offsets), *(bisect_left(offsets, (start,)) for start in starts)})
+    return [row for first, end in pairwise(rows) for row in range(first, end, _LONGEST_SENTENCE)][
+        1:
+    ]
+
+
+def tokenizer_name(tokenizer: Tokenizer | str) -> str:
+    """What a model records of it."""
+    if isinstance(tokenizer, str):
+        return tokenizer
+    named: Any = tokenizer if hasattr(tokenizer, "__qualname__") else type(tokenizer)
+    return f"{getattr(named, '__module__', 'builtins')}:{named.__qualname__}"
+
+
+def as_tokenizer(given: Tokenizer | str | None) -> Tokenizer | None:
+    """The function that the caller gave or named; None is the default one."""
+    if given is None or given == DEFAULT_TOKENIZER:
+        return None
+    if callable(given):
+        return given
+    if not isinstance(given, str):
+        raise InputTypeError(f"a tokenizer is a function or its name, not {given!r:.60}")
+    if "" not in sys.path:
+        sys.path.append("")  # the user's own module may lie in the current folder
+    named = option("tokenizer", given)
+    try:
+        function: Tokenizer = resolve_name(given)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{named} is not a MODULE:FUNCTION ({error})") from None
+    except Exception as error:  # importing runs the user's code
+        raise InputError(f"{named} failed to load: {type(error).__name__}: {error}") from None
+    if not callable(function):
+        raise InputError(f"{named} is not a function; write MODULE:FUNCTION")
+    return function
 
 
 def locate(text: str, tokens: Iterable[Any]) -> Offsets:

@@ -4,11 +4,14 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, fields, replace
-from itertools import product
+from itertools import chain, product
 from math import inf
 from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from laso import _legacy, _modelfile
 from laso._checks import one_of, whole_number
@@ -19,22 +22,51 @@ from laso._learning.epochs import Epoch, run_epochs
 from laso._learning.laso import WHEN
 from laso._learning.rules import ALMA, RULES, Perceptron, as_rule
 from laso._search.tracing.trace import Trace
+from laso.corpus.sentence import as_list
 from laso.tagging import confidence
 from laso.tagging.answers import Explanation, Labelling, Span
 from laso.tagging.calibration import Calibration
 from laso.tagging.confidence import calibrate
 from laso.tagging.examples import Examples
 from laso.tagging.explain import explain, find_errors, predict_fixed, trace_tagging
-from laso.tagging.features.source import PackedBatch, as_list
+from laso.tagging.features.source import PackedBatch
 from laso.tagging.model import MAX_BEAM, VERSION, Model, ModelSpec, SearchPlan
 from laso.tagging.prediction import Predictor
 from laso.tagging.presets import PRESETS, Preset
 from laso.tagging.table import FeatureTable
 from laso.tagging.training import TaggerTrainee, TrainingRun, TrainingWeights
 
+LabelLists: TypeAlias = Iterable[Sequence[Any]]
+Dev: TypeAlias = tuple[Iterable[Any], LabelLists]
+
+_PATIENCE = 5  # epochs with no gain on a dev set
+
+
+class NotFittedError(InputError, AttributeError):
+    """Both, as in scikit-learn, so that `hasattr(tagger, "classes_")` is False before `fit`."""
+
+
+class Answers(list[list[Any]]):
+    """A list for each sentence, in a form that NumPy can join, as `cross_val_predict` needs."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(list(self), dtype or (object if len(set(map(len, self))) > 1 else None))
+
+    def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
+        if function is np.concatenate and all(isinstance(fold, Answers) for fold in args[0]):
+            return np.fromiter(chain.from_iterable(args[0]), object)  # whatever each fold's lengths
+        return function.__wrapped__(*args, **options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
 
 @dataclass(eq=False)
-class Options:
+class BaseTagger(ABC):
+    """The methods that `Tagger` and `FeatureTagger` share."""
+
+    _KIND: ClassVar[str]  # of its model files
+
     task: str = "chunk"
     _: KW_ONLY
     preset: str = "default"
@@ -46,6 +78,8 @@ class Options:
     warm_start: bool = False
 
     def __post_init__(self) -> None:
+        self._model: Model  # once it is fitted
+        self._predictor: Predictor
         self._check()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -64,185 +98,6 @@ class Options:
 
         # Not a "classifier", or it would try to stratify the folds by whole lists of labels.
         return Tags(None, TargetTags(required=True), input_tags=InputTags(two_d_array=False))
-
-    def _check(self) -> None:
-        one_of("preset", self.preset, PRESETS)
-        one_of("when", self.when, WHEN)
-        whole_number("seed", self.seed, least=0)
-        self._settings("chunk")
-
-    def _settings(self, task: str | None = None) -> Preset:
-        """The task's preset, with what these options change in it."""
-        preset = PRESETS[self.preset][task or self.task]
-        if isinstance(self._rule(), ALMA):
-            preset = preset.for_alma()
-        if self.beam is not None:
-            preset = preset._replace(beam=whole_number("beam", self.beam, most=MAX_BEAM))
-        if self.epochs is not None:
-            preset = preset._replace(epochs=whole_number("epochs", self.epochs))
-        return preset
-
-    def _rule(self) -> Perceptron | ALMA:
-        return Perceptron() if self.update is None else as_rule(self.update)
-
-    def _to_json(self) -> dict[str, Any]:
-        values = self.get_params()
-        values |= {name: int(v) for name, v in values.items() if isinstance(v, Integral)}
-        rule = self._rule()
-        return values | {
-            "update": self.update and {"name": type(rule).__name__.lower(), "fields": asdict(rule)},
-            "warm_start": bool(self.warm_start),
-        }
-
-    @classmethod
-    def _from_json(cls, values: dict[str, Any]) -> Self:
-        rule = values["update"] and RULES[values["update"]["name"]](**values["update"]["fields"])
-        changed: dict[str, Any] = {"update": rule}
-        return cls(**values | changed)
-
-
-LabelLists = Iterable[Sequence[Any]]
-
-
-class NotFittedError(InputError, AttributeError):
-    """Both, as in scikit-learn, so that `hasattr(tagger, "classes_")` is False before `fit`."""
-
-
-class Fitted(Options):
-    def predict(
-        self,
-        sentences: Iterable[Any],
-        *,
-        fixed: LabelLists | None = None,
-        beam: int | None = None,
-        threads: int = 1,
-    ) -> list[list[Any]]:
-        """A list of labels for each sentence, in the scheme of the training data.
-
-        `fixed` has the labels that must be given, and None for the other tokens. `beam` is by
-        default the width used in training. `threads=-1` uses every core, with the same result.
-        """
-        predictor, plan = self._searcher(), self._plan(beam)
-        if threads != 1:
-            threads = (os.cpu_count() or 1) if threads == -1 else whole_number("threads", threads)
-        if fixed is None:
-            return predictor.predict(as_list("sentences", sentences), plan, threads)
-        examples = self._examples(sentences, fixed)
-        return predict_fixed(predictor, examples, plan, threads)
-
-    def predict_single(self, sentence: Any) -> list[Any]:
-        """The labels of one sentence."""
-        return self.predict([sentence])[0]
-
-    def predict_nbest(self, sentences: Iterable[Any], n: int) -> list[list[Labelling]]:
-        """Up to `n` different labellings of each sentence, best first.
-
-        For `n` above 1 the beam is wider than in `predict`, so the first may outscore its answer.
-        """
-        predictor = self._searcher()
-        plan = predictor.spec.plan_n_best(whole_number("n", n, most=MAX_BEAM))
-
-        def rank(text: PackedBatch, _first: int) -> list[list[Labelling]]:
-            moves, scores = predictor.search(text, plan)
-            labellings = zip(*(predictor.labels(own, text) for own in moves), strict=True)
-            return list(map(_distinct, labellings, scores.T.tolist()))
-
-        return predictor.in_batches(as_list("sentences", sentences), rank)
-
-    def predict_marginals(self, sentences: Iterable[Any]) -> list[list[Any]]:
-        """For each token, a dict from every label to its estimated probability. For the joint
-        task, a pair of dicts: parts of speech, then chunk tags."""
-        predictor, calibration = self._searcher(), self._model.calibration
-        return predictor.in_batches(
-            as_list("sentences", sentences),
-            lambda text, _: confidence.marginals(predictor, calibration, text),
-        )
-
-    def predict_marginals_single(self, sentence: Any) -> list[Any]:
-        """`predict_marginals` for one sentence."""
-        return self.predict_marginals([sentence])[0]
-
-    def predict_spans(self, sentences: Iterable[Any]) -> list[list[Span]]:
-        """The spans in what `predict` gives, counted in tokens, each with its confidence."""
-        predictor, calibration = self._searcher(), self._model.calibration
-        if predictor.spec.labels[-1].scheme is None:
-            raise InputError("this tagger's labels are plain, not span tags; use predict_marginals")
-        return predictor.in_batches(
-            as_list("sentences", sentences),
-            lambda text, _: confidence.spans(predictor, calibration, text),
-        )
-
-    def score(self, sentences: Iterable[Any], labels: LabelLists) -> float:
-        """The share of the known labels that are predicted, from 0 to 1."""
-        examples = self._examples(sentences, labels).with_labels("")
-        return examples.accuracy(self.predict(examples.sentences))
-
-    def explain(self, sentence: Any, position: int) -> Explanation:
-        """The features that decided the label of the token at `position`, counted from 0."""
-        return explain(self._searcher(), sentence, position)
-
-    def find_errors(
-        self, sentences: Iterable[Any], labels: LabelLists, *, beam: int | None = None
-    ) -> list[str | None]:
-        """For each sentence: None if it is tagged right, "search" if the right labels outscore
-        the answer but the beam lost them, and "model" if they do not."""
-        examples = self._examples(sentences, labels)
-        return find_errors(self._searcher(), examples, self._plan(beam))
-
-    def trace(
-        self, sentence: Any, labels: Sequence[Any] | None = None, *, beam: int | None = None
-    ) -> Trace:
-        """A record of the search that `predict` makes. The right `labels` mark the gold path."""
-        return trace_tagging(self._searcher(), sentence, labels, self._plan(beam))
-
-    @property
-    def classes_(self) -> list[Any]:
-        layers = [labels.classes() for labels in self._searcher().spec.labels]
-        return layers[0] if len(layers) == 1 else list(product(*layers))
-
-    @property
-    def calibrated_(self) -> bool:
-        """Whether the probabilities were fitted to held-out sentences."""
-        self._searcher()
-        return self._model.calibration.sentences > 0
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in vars(self)
-
-    def _adopt(self, model: Model) -> None:
-        table = FeatureTable.frozen(model.weights(), model.spec.n_labels)
-        self._model, self._predictor = model, Predictor(model.spec, table)
-
-    def _searcher(self) -> Predictor:
-        if not self.__sklearn_is_fitted__():
-            name = type(self).__name__
-            raise NotFittedError(f"this {name} has no model yet: call fit or {name}.load first")
-        return self._predictor
-
-    def _plan(self, beam: int | None) -> SearchPlan:
-        width = None if beam is None else whole_number("beam", beam, most=MAX_BEAM)
-        return self._searcher().spec.plan(width)
-
-    def _examples(self, sentences: Iterable[Any], labels: LabelLists, role: str = "") -> Examples:
-        return Examples.checked(self._searcher().spec.task, sentences, labels, role)
-
-
-def _distinct(labellings: Iterable[list[Any]], scores: list[float]) -> list[Labelling]:
-    """In the IO scheme, spans that touch are written as one, so two paths can read the same."""
-    best: dict[tuple[Any, ...], Labelling] = {}
-    for labels, score in zip(labellings, scores, strict=True):
-        if score > -inf:
-            best.setdefault(tuple(labels), Labelling(labels, score))
-    return list(best.values())
-
-
-Dev: TypeAlias = tuple[Iterable[Any], LabelLists]
-
-_PATIENCE = 5  # epochs with no gain on a dev set
-
-
-class Trainable(Fitted, ABC):
-    _KIND: ClassVar[str]  # of its model files
 
     def partial_fit(self, sentences: Iterable[Any], labels: LabelLists, *, epochs: int = 1) -> Self:
         """Learn from these sentences too, in so many passes. They may have new labels.
@@ -290,6 +145,178 @@ class Trainable(Fitted, ABC):
         """The tagger that `to_bytes` gave."""
         return cls._open(_modelfile.as_bytes(data))
 
+    def predict(
+        self,
+        sentences: Iterable[Any],
+        *,
+        fixed: LabelLists | None = None,
+        beam: int | None = None,
+        threads: int = 1,
+    ) -> list[list[Any]]:
+        """A list of labels for each sentence, in the scheme of the training data.
+
+        `fixed` has the labels that must be given, and None for the other tokens. `beam` is by
+        default the width used in training. `threads=-1` uses every core, with the same result.
+        """
+        predictor, plan = self._searcher(), self._plan(beam)
+        if threads != 1:
+            threads = (os.cpu_count() or 1) if threads == -1 else whole_number("threads", threads)
+        if fixed is None:
+            return Answers(predictor.predict(as_list("sentences", sentences), plan, threads))
+        examples = self._examples(sentences, fixed)
+        return Answers(predict_fixed(predictor, examples, plan, threads))
+
+    def predict_single(self, sentence: Any) -> list[Any]:
+        """The labels of one sentence."""
+        return self.predict([self._one(sentence, "predict")])[0]
+
+    def predict_nbest(self, sentences: Iterable[Any], n: int) -> list[list[Labelling]]:
+        """Up to `n` different labellings of each sentence, best first.
+
+        The first is `predict`'s. The others come from a wider search than the model was trained
+        in, which may overrate them, so none is given a higher score than the first.
+        """
+        predictor = self._searcher()
+        plans = [predictor.spec.plan()]
+        if whole_number("n", n, most=MAX_BEAM) > 1:
+            plans.append(predictor.spec.plan_n_best(n))
+
+        def rank(text: PackedBatch, _first: int) -> list[list[Labelling]]:
+            found = [predictor.search(text, plan) for plan in plans]
+            moves, scores = map(np.concatenate, zip(*found, strict=True))
+            labellings = zip(*(predictor.labels(own, text) for own in moves), strict=True)
+            capped = np.minimum(scores, scores[0]).T.tolist()
+            return [own[:n] for own in map(_distinct, labellings, capped)]
+
+        return predictor.in_batches(as_list("sentences", sentences), rank)
+
+    def predict_marginals(self, sentences: Iterable[Any]) -> list[list[Any]]:
+        """For each token, a dict from every label to its estimated probability. For the joint
+        task, a pair of dicts: parts of speech, then chunk tags."""
+        predictor, calibration = self._searcher(), self._model.calibration
+        return Answers(
+            predictor.in_batches(
+                as_list("sentences", sentences),
+                lambda text, _: confidence.marginals(predictor, calibration, text),
+            )
+        )
+
+    def predict_marginals_single(self, sentence: Any) -> list[Any]:
+        """`predict_marginals` for one sentence."""
+        return self.predict_marginals([self._one(sentence, "predict_marginals")])[0]
+
+    def predict_spans(self, sentences: Iterable[Any]) -> list[list[Span]]:
+        """The spans in what `predict` gives, counted in tokens, each with its confidence."""
+        predictor, calibration = self._searcher(), self._model.calibration
+        if predictor.spec.labels[-1].scheme is None:
+            raise InputError("this tagger's labels are plain, not span tags; use predict_marginals")
+        return predictor.in_batches(
+            as_list("sentences", sentences),
+            lambda text, _: confidence.spans(predictor, calibration, text),
+        )
+
+    def score(self, sentences: Iterable[Any], labels: LabelLists) -> float:
+        """The share of the known labels that are predicted, from 0 to 1."""
+        examples = self._examples(sentences, labels).with_labels("")
+        return examples.accuracy(self.predict(examples.sentences))
+
+    def explain(self, sentence: Any, position: int) -> Explanation:
+        """The features that decided the label of the token at `position`, counted from 0."""
+        return explain(self._searcher(), as_list("sentence", [sentence])[0], position)
+
+    def find_errors(
+        self, sentences: Iterable[Any], labels: LabelLists, *, beam: int | None = None
+    ) -> list[str | None]:
+        """For each sentence: None if it is tagged right, "search" if the right labels outscore
+        the answer but the beam lost them, and "model" if they do not."""
+        examples = self._examples(sentences, labels)
+        return find_errors(self._searcher(), examples, self._plan(beam))
+
+    def trace(
+        self, sentence: Any, labels: Sequence[Any] | None = None, *, beam: int | None = None
+    ) -> Trace:
+        """A record of the search that `predict` makes. The right `labels` mark the gold path."""
+        return trace_tagging(
+            self._searcher(), as_list("sentence", [sentence])[0], labels, self._plan(beam)
+        )
+
+    @property
+    def classes_(self) -> list[Any]:
+        """Every label that it can give. For a type of span, that is each tag of its scheme."""
+        layers = [labels.classes() for labels in self._searcher().spec.labels]
+        return layers[0] if len(layers) == 1 else list(product(*layers))
+
+    @property
+    def calibrated_(self) -> bool:
+        """Whether the probabilities were fitted to held-out sentences."""
+        self._searcher()
+        return self._model.calibration.sentences > 0
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def _check(self) -> None:
+        one_of("preset", self.preset, PRESETS)
+        one_of("when", self.when, WHEN)
+        whole_number("seed", self.seed, least=0)
+        self._settings("chunk")
+
+    def _settings(self, task: str | None = None) -> Preset:
+        """The task's preset, with what these options change in it."""
+        preset = PRESETS[self.preset][task or self.task]
+        if isinstance(self._rule(), ALMA):
+            preset = preset.for_alma()
+        if self.beam is not None:
+            preset = preset._replace(beam=whole_number("beam", self.beam, most=MAX_BEAM))
+        if self.epochs is not None:
+            preset = preset._replace(epochs=whole_number("epochs", self.epochs))
+        return preset
+
+    def _rule(self) -> Perceptron | ALMA:
+        return Perceptron() if self.update is None else as_rule(self.update)
+
+    def _to_json(self) -> dict[str, Any]:
+        values = self.get_params()
+        values |= {name: int(v) for name, v in values.items() if isinstance(v, Integral)}
+        rule = self._rule()
+        return values | {
+            "update": self.update and {"name": type(rule).__name__.lower(), "fields": asdict(rule)},
+            "warm_start": bool(self.warm_start),
+        }
+
+    @classmethod
+    def _from_json(cls, values: dict[str, Any]) -> Self:
+        rule = values["update"] and RULES[values["update"]["name"]](**values["update"]["fields"])
+        changed: dict[str, Any] = {"update": rule}
+        return cls(**values | changed)
+
+    def _adopt(self, model: Model) -> None:
+        table = FeatureTable.frozen(model.weights(), model.spec.n_labels)
+        self._model, self._predictor = model, Predictor(model.spec, table)
+
+    def _searcher(self) -> Predictor:
+        if not self.__sklearn_is_fitted__():
+            name = type(self).__name__
+            raise NotFittedError(f"this {name} has no model yet: call fit or {name}.load first")
+        return self._predictor
+
+    def _one(self, sentence: Any, method: str) -> Any:
+        """Lists of words would pass for rows, of which a model of words reads the first field."""
+        nested = isinstance(sentence, list) and sentence and isinstance(sentence[0], list)
+        if nested and len(self._searcher().spec.columns) == 1 and max(map(len, sentence)) > 1:
+            raise InputError(
+                f"this looks like a list of sentences, which {method} takes; "
+                "write a token's columns as a tuple"
+            )
+        return sentence
+
+    def _plan(self, beam: int | None) -> SearchPlan:
+        width = None if beam is None else whole_number("beam", beam, most=MAX_BEAM)
+        return self._searcher().spec.plan(width)
+
+    def _examples(self, sentences: Iterable[Any], labels: LabelLists, role: str = "") -> Examples:
+        return Examples.checked(self._searcher().spec.task, sentences, labels, role)
+
     @classmethod
     def _open(cls, source: _modelfile.Source) -> Self:
         with _modelfile.read(source, cls._KIND, VERSION) as contents:
@@ -322,6 +349,10 @@ class Trainable(Fitted, ABC):
     ) -> tuple[ModelSpec, PackedBatch, set[str]]:
         """The training sentences, with what reading them adds: scales, and features' names."""
         return spec, spec.read(train.sentences), set()
+
+    def _about(self, sentences: Iterable[Any], earlier: Model | None) -> dict[str, Any]:
+        """What the model is to record of where the training sentences came from."""
+        return {}
 
     def _suited(self, preset: Preset, task: str, text: PackedBatch) -> Preset:
         """The settings, once the training sentences are read."""
@@ -371,7 +402,16 @@ class Trainable(Fitted, ABC):
             held_out = Examples.checked(train.task, *dev, "dev ").with_labels("dev ")
             spec.read(held_out.sentences)
             held_out.label_sets()
-        return TrainingRun(spec, train, text, held_out, preset, self.when, int(self.seed)), names
+        return TrainingRun(
+            spec,
+            train,
+            text,
+            held_out,
+            preset,
+            self.when,
+            int(self.seed),
+            self._about(sentences, earlier),
+        ), names
 
     def _learn(
         self,
@@ -394,7 +434,8 @@ class Trainable(Fitted, ABC):
             # Times are left out, so that the same data and seed give the same file.
             epochs = [asdict(replace(epoch, seconds=0.0)) for epoch in history]
             about = earlier.about if earlier else {}
-            about = about | {"options": self._to_json(), "history": epochs}
+            about = about | run.about | {"options": self._to_json(), "history": epochs}
+            about = {name: entry for name, entry in about.items() if entry != {}}
             weights = trainee.kept_weights()
             self._adopt(Model.quantise(run.spec, weights, learned.names, calibration, about))
             self.history_ = history
@@ -416,3 +457,12 @@ class Trainable(Fitted, ABC):
                 if trainee.stop():
                     finish()
                 raise
+
+
+def _distinct(labellings: Iterable[list[Any]], scores: list[float]) -> list[Labelling]:
+    """In the IO scheme, spans that touch are written as one, so two paths can read the same."""
+    best: dict[tuple[Any, ...], Labelling] = {}
+    for labels, score in zip(labellings, scores, strict=True):
+        if score > -inf:
+            best.setdefault(tuple(labels), Labelling(labels, score))
+    return list(best.values())

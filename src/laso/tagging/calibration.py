@@ -12,6 +12,8 @@ from laso._errors import InputError
 Numbers: TypeAlias = NDArray[np.floating[Any]]
 
 _CLIP = 1e-5
+_NO_CHANGE = np.array([1.0, 0.0, 0.0])
+_FLATTEST = 0.01  # slope of the curve for spans
 _GAP_IN_TEMPERATURES = 2  # what held-out data usually gives
 
 
@@ -23,10 +25,15 @@ class Calibration:
     shift: float = 0.0
     bend: float = 0.0  # of its probability: a narrow lattice makes the log odds extreme
     sentences: int = 0  # how many this was fitted to
+    widening: float = (
+        1.0  # the lattice's gap, in the model's own: beyond that, it never learned to rank
+    )
 
     def __post_init__(self) -> None:
         finite = all(map(isfinite, astuple(self)))
-        if not (finite and self.temperature >= 1e-6 and 0 <= self.smoothing <= 1):
+        if not (
+            finite and self.temperature >= 1e-6 and 0 <= self.smoothing <= 1 and self.widening >= 0
+        ):
             raise InputError("its calibration is out of range")
 
     @classmethod
@@ -39,7 +46,9 @@ class Calibration:
         return (1 - self.smoothing) * marginals + even
 
     def of_spans(self, probabilities: Numbers) -> Numbers:
-        return _sigmoid(_curve_inputs(probabilities) @ (self.slope, self.shift, self.bend))
+        # The curve rises everywhere only if both of these are positive.
+        at_ends, in_middle = max(self.slope, _FLATTEST), max(self.slope + self.bend, _FLATTEST)
+        return _sigmoid(_curve_inputs(probabilities) @ (at_ends, self.shift, in_middle - at_ends))
 
 
 def best_smoothing(of_gold: Numbers, n_labels: Numbers) -> tuple[float, float]:
@@ -51,22 +60,36 @@ def best_smoothing(of_gold: Numbers, n_labels: Numbers) -> tuple[float, float]:
 
 
 def platt(probabilities: Numbers, right: NDArray[np.bool_]) -> list[float]:
-    """The slope, shift and bend that fit best, drawn towards no change for when spans are few."""
+    """The slope, shift and bend that fit best, drawn towards no change for when spans are few.
+
+    The curve never falls, so it reorders no spans. If the best one would, the best is among those
+    that are as flat as may be at the ends, in the middle, or in both places.
+    """
     inputs = _curve_inputs(probabilities)
-    fitted = prior = np.array([1.0, 0.0, 0.0])
 
     def loss(at: Numbers) -> float:
         logits = np.where(right, -1, 1) * (inputs @ at)
-        return float(np.logaddexp(0, logits).sum() + np.square(at - prior).sum() / 2)
+        return float(np.logaddexp(0, logits).sum() + np.square(at - _NO_CHANGE).sum() / 2)
 
-    for _ in range(30):  # Newton's method, with the best of several step lengths
-        guesses = _sigmoid(inputs @ fitted)
-        gradient = inputs.T @ (guesses - right) + fitted - prior
-        step = np.linalg.solve((inputs.T * guesses * (1 - guesses)) @ inputs + np.eye(3), gradient)
-        fitted = min((fitted - step / 4**k for k in range(6)), key=loss)
-        if np.abs(step).max() < 1e-4:
-            break
-    return list(map(float, fitted))
+    def best(fitted: Numbers, *directions: tuple[int, int, int]) -> Numbers:
+        """Newton's method along these directions, with the best of several step lengths."""
+        free = np.transpose(directions)
+        for _ in range(30):
+            guesses = _sigmoid(inputs @ fitted)
+            gradient = inputs.T @ (guesses - right) + fitted - _NO_CHANGE
+            curvature = (inputs.T * guesses * (1 - guesses)) @ inputs + np.eye(3)
+            step = free @ np.linalg.solve(free.T @ curvature @ free, free.T @ gradient)
+            fitted = min((fitted - step / 4**k for k in range(6)), key=loss)
+            if np.abs(step).max() < 1e-4:
+                break
+        return fitted
+
+    flat = np.array([_FLATTEST, 0.0, 0.0])
+    shift, ends, middle = (0, 1, 0), (1, 0, -1), (0, 0, 1)
+    curves = [best(_NO_CHANGE, shift, ends, middle)]
+    curves += [best(flat, shift, *free) for free in ([ends], [middle], [])]
+    rising = (each for each in curves if min(each[0], each[0] + each[2]) > _FLATTEST - 1e-9)
+    return list(map(float, min(rising, key=loss)))
 
 
 def _curve_inputs(probabilities: Numbers) -> Numbers:

@@ -3,6 +3,7 @@
 import logging
 import signal
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from laso._checks import whole_number
-from laso._errors import InputError
+from laso._errors import InputError, on_command_line, option, require_extra
 
 FileJob: TypeAlias = Callable[[Path, Path], str | None]  # gives what went wrong, if anything did
 
@@ -27,18 +28,26 @@ def run_on_dask(
 ) -> Generator[tuple[Path, str | None], None, None]:
     """Each output and its fault, as they come. The file of a worker that dies goes to another."""
     if workers is not None and scheduler:
-        raise InputError("choose --workers for a local cluster, or --scheduler for your own")
-    try:
-        import distributed
-    except ModuleNotFoundError:
-        raise InputError("this needs Dask: pip install 'laso[dask]'") from None
+        raise InputError(
+            f"choose {option('workers')} for a local cluster, or {option('scheduler')} for your own"
+        )
+    require_extra("dask", "sharing files among workers", "distributed")
+    import distributed
+
     stack = ExitStack()
     try:
         if workers is not None:
-            count = min(whole_number("--workers", workers, most=_MAX_WORKERS), len(pairs))
+            count = min(
+                whole_number(on_command_line("--workers") or "workers", workers, most=_MAX_WORKERS),
+                len(pairs),
+            )
             with _ctrl_c_held():
                 scheduler = stack.enter_context(local_cluster(count))
         client = stack.enter_context(distributed.Client(scheduler, set_as_default=False))
+        if not client.nthreads():
+            logging.getLogger("laso").warning(
+                f"Waiting for a worker to join the scheduler at {scheduler}"
+            )
         futures = client.map(_with_warnings, pairs, job=job, key="tag", pure=False)
         files = {future.key: pair for future, pair in zip(futures, pairs, strict=True)}
         said = set[str]()
@@ -77,6 +86,9 @@ def local_cluster(workers: int) -> Any:
 @contextmanager
 def _ctrl_c_held() -> Iterator[None]:
     """Dask cannot close a half-started cluster. Processes started meanwhile never get Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+        yield
+        return
     pressed: list[int] = []
     usual = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
     if sys.platform != "win32":

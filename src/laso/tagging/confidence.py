@@ -1,5 +1,6 @@
 """The probabilities of labels and of spans, and their calibration on held-out sentences."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -7,6 +8,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from laso.corpus.schemes import OUTSIDE, read_spans, rewrite
 from laso.tagging.answers import Span
@@ -17,22 +19,24 @@ from laso.tagging.labels import Labels
 from laso.tagging.prediction import Predictor, by_sentence
 
 _FOR_TEMPERATURE = 400  # sentences: each try costs a search of them all
+_FEWEST_SPANS = 30
+_UNKNOWN = -1
 _STEP, _MOST_STEPS = 1.25, 20
 
 
 def marginals(predictor: Predictor, calibration: Calibration, text: PackedBatch) -> list[list[Any]]:
     """For each token, a dict from label to probability; with two layers, a pair of them."""
     layers = []
-    raw = _raw_marginals(predictor, calibration.temperature, text)
+    raw = _by_move(predictor, calibration, text)
     for labels, table in zip(predictor.spec.labels, raw, strict=True):
-        classes, rows = labels.classes(), calibration.of_labels(table).tolist()
+        classes, rows = labels.classes(), calibration.of_labels(_by_class(labels, table)).tolist()
         layers.append([dict(zip(classes, row, strict=True)) for row in rows])
     tokens: list[Any] = layers[0] if len(layers) == 1 else list(zip(*layers, strict=True))
     return by_sentence(tokens, text)
 
 
 def spans(predictor: Predictor, calibration: Calibration, text: PackedBatch) -> list[list[Span]]:
-    found, raw = _raw_spans(predictor, calibration.temperature, text)
+    found, raw = _raw_spans(predictor, calibration, text)
     confidences = iter(calibration.of_spans(raw).tolist())
     return [[Span(a, b, kind, next(confidences)) for a, b, kind in own] for own in found]
 
@@ -47,11 +51,18 @@ def calibrate(predictor: Predictor, held_out: Examples) -> Calibration:
     gold = held_out.layers()[-1]
 
     def judge(text: PackedBatch, first: int) -> list[tuple[float, bool]]:
-        found, raw = _raw_spans(predictor, calibration.temperature, text)
+        found, raw = _raw_spans(predictor, calibration, text)
         verdicts = chain.from_iterable(map(_verdicts, found, gold[first : first + len(found)]))
         return [(p, right) for p, right in zip(raw, verdicts, strict=True) if right is not None]
 
     raw, right = np.reshape(predictor.in_batches(held_out.sentences, judge), (-1, 2)).T
+    if len(raw) < _FEWEST_SPANS:
+        warnings.warn(
+            f"only {len(raw)} spans were found in the held-out sentences, too few to calibrate on "
+            f"({_FEWEST_SPANS}); confidence ranks spans, but is not their chance of being right",
+            stacklevel=1,
+        )
+        return replace(calibration, sentences=0)
     slope, shift, bend = platt(raw, right.astype(bool))
     return replace(calibration, slope=slope, shift=shift, bend=bend)
 
@@ -59,18 +70,23 @@ def calibrate(predictor: Predictor, held_out: Examples) -> Calibration:
 def _fit_temperature(predictor: Predictor, sample: Examples) -> Calibration:
     """Steps from the usual temperature, for as long as the gold labels grow likelier."""
     texts = predictor.in_batches(sample.sentences, lambda text, _: [text])
-    columns = list(map(_columns, predictor.spec.labels, sample.layers()))
-    usual = Calibration.guessed(predictor.spec.gap).temperature
+    label_sets = predictor.spec.labels
+    gold = np.array(list(map(_gold_classes, label_sets, sample.layers())))
+    classes = list(map(_classes_of_moves, label_sets))
+    sizes = np.array([[len(labels.classes())] for labels in label_sets]).repeat(gold.shape[1], 1)
+    usual, known = Calibration.guessed(predictor.spec.gap).temperature, gold != _UNKNOWN
 
     @cache
     def loss(steps: int) -> tuple[float, float]:
-        parts = [_raw_marginals(predictor, usual * _STEP**steps, text) for text in texts]
-        of_gold, sizes = [], []
-        for tables, (tokens, gold) in zip(zip(*parts, strict=True), columns, strict=True):
-            table = np.pad(np.concatenate(tables), ((0, 0), (0, 1)))
-            of_gold.append(table[tokens, gold])
-            sizes.append(np.full(len(gold), table.shape[1] - 1.0))
-        return best_smoothing(np.concatenate(of_gold), np.concatenate(sizes))
+        of_gold, first = np.zeros(gold.shape), 0
+        for text in texts:  # one at a time: with thousands of labels, their tables are large
+            by_move = _by_move(predictor, Calibration(usual * _STEP**steps), text)
+            for layer, (table, own) in enumerate(zip(by_move, classes, strict=True)):
+                token, touching, move = np.nonzero(table)
+                right = own[touching, move] == gold[layer, first + token]
+                np.add.at(of_gold[layer], first + token[right], table[token, touching, move][right])
+            first += by_move.shape[1]
+        return best_smoothing(of_gold[known], sizes[known])
 
     steps, direction = 0, 1 if loss(1) < loss(0) else -1
     while abs(steps) < _MOST_STEPS and loss(steps + direction)[0] < loss(steps)[0]:
@@ -78,13 +94,21 @@ def _fit_temperature(predictor: Predictor, sample: Examples) -> Calibration:
     return Calibration(usual * _STEP**steps, loss(steps)[1])
 
 
-def _columns(labels: Labels, gold: Sequence[Sequence[Any]]) -> tuple[list[int], list[int]]:
-    """The tokens whose label is known, and its place among the classes, or one past their end."""
+def _gold_classes(labels: Labels, gold: Sequence[Sequence[Any]]) -> list[int]:
+    """Each label's place among the classes, or one past their end."""
     if scheme := labels.scheme:  # the held-out sentences may be in another
         gold = [own if None in own else rewrite(own, scheme) for own in gold]
+    places: dict[Any, int] = {name: place for place, name in enumerate(labels.classes())}
+    return [
+        _UNKNOWN if tag is None else places.get(tag, len(places))
+        for tag in chain.from_iterable(gold)
+    ]
+
+
+def _classes_of_moves(labels: Labels) -> NDArray[np.int64]:
+    """The place among the classes of each move, by whether it touches a span of its kind."""
     places = {name: place for place, name in enumerate(labels.classes())}
-    known = [(t, tag) for t, tag in enumerate(chain.from_iterable(gold)) if tag is not None]
-    return [t for t, _ in known], [places.get(tag, len(places)) for _, tag in known]
+    return np.array([[places[name] for name in names] for names in labels.names_in_context()])
 
 
 def _verdicts(found: list[Any], gold: Sequence[Any]) -> list[bool | None]:
@@ -93,24 +117,23 @@ def _verdicts(found: list[Any], gold: Sequence[Any]) -> list[bool | None]:
     return [None if None in gold[max(0, s.start - 1) : s.end + 1] else s in right for s in found]
 
 
-def _raw_marginals(predictor: Predictor, temperature: float, text: PackedBatch) -> list[Numbers]:
-    """For each layer, an array of (token, class)."""
-    no_spans = np.full(text.lengths.sum(), -1)
-    by_move = predictor.weigh(text, temperature, no_spans).marginals
-    return list(map(_by_class, predictor.spec.labels, by_move))
+def _by_move(predictor: Predictor, calibration: Calibration, text: PackedBatch) -> Numbers:
+    """Raw probabilities, by (layer, token, touching, move)."""
+    return predictor.weigh(text, calibration, np.full(text.lengths.sum(), -1)).marginals
 
 
 def _by_class(labels: Labels, by_move: Numbers) -> Numbers:
-    places = {name: place for place, name in enumerate(labels.classes())}
-    sums = np.zeros((len(places), len(by_move)))
-    for touching, names in enumerate(labels.names_in_context()):
-        for move, name in enumerate(names):
-            sums[places[name]] += by_move[:, touching, move]
-    return np.transpose(sums / sums.sum(0))
+    """The same for one layer, by (token, class)."""
+    sums = np.zeros((len(by_move), len(labels.classes())))
+    token, touching, move = np.nonzero(by_move)  # a lattice has few of the moves
+    np.add.at(
+        sums, (token, _classes_of_moves(labels)[touching, move]), by_move[token, touching, move]
+    )
+    return np.asarray(sums / sums.sum(1, keepdims=True))
 
 
 def _raw_spans(
-    predictor: Predictor, temperature: float, text: PackedBatch
+    predictor: Predictor, calibration: Calibration, text: PackedBatch
 ) -> tuple[list[list[Any]], Numbers]:
     """The spans that `predict` finds in each sentence, and the probabilities of them all."""
     spec = predictor.spec
@@ -119,4 +142,4 @@ def _raw_spans(
     found = list(map(read_spans, tags))
     firsts = (np.cumsum(text.lengths) - text.lengths).tolist()
     starts = [first + span.start for first, own in zip(firsts, found, strict=True) for span in own]
-    return found, predictor.weigh(text, temperature, moves).spans[starts]
+    return found, predictor.weigh(text, calibration, moves).spans[starts]

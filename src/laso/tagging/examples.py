@@ -5,11 +5,12 @@ from itertools import chain
 from typing import Any, NamedTuple, Self
 
 from laso._errors import InputError, InputTypeError
-from laso.corpus.metrics import scores_for
+from laso.corpus.metrics import Scores
 from laso.corpus.schemes import read_spans
-from laso.tagging.features.source import Sentence, as_list
+from laso.corpus.sentence import as_list, by_layer
+from laso.corpus.tasks import TASKS
+from laso.tagging.features.source import Sentence
 from laso.tagging.labels import Gold, GoldWriter, Labels
-from laso.tagging.presets import TASKS
 from laso.tagging.spaces import MAX_CHUNK
 
 
@@ -30,7 +31,9 @@ class Examples(NamedTuple):
         if count != lists:
             raise InputError(f"{count} {role}sentences, but {lists} lists of labels")
         for number, pair in enumerate(zip(examples.sentences, examples.labels, strict=True)):
-            _check_sentence(f"{role}sentence {number}", *pair, paired=task == "joint")
+            _check_sentence(
+                f"{role}sentence {number}", *pair, paired=task in TASKS and TASKS[task].paired
+            )
         return examples
 
     def with_labels(self, role: str) -> Self:
@@ -46,7 +49,7 @@ class Examples(NamedTuple):
         return self._replace(sentences=sentences, labels=labels)
 
     def label_sets(self) -> list[Labels]:
-        layers = zip(self.layers(), TASKS[self.task], strict=True)
+        layers = zip(self.layers(), TASKS[self.task].layers, strict=True)
         return [Labels.learn(tags, spans=spans) for tags, spans in layers]
 
     def gold(self, label_sets: list[Labels], first: int = 0, *, lenient: bool = False) -> Gold:
@@ -96,19 +99,18 @@ class Examples(NamedTuple):
         """In percent: the task's usual measure, or accuracy if some labels are not known."""
         if self.is_partial():
             return 100 * self.accuracy(predicted)
-        scores = scores_for(self.task)
-        for gold, found in zip(self.labels, predicted, strict=True):
-            scores.add(gold, found)
-        return scores.headline
+        scores = Scores(TASKS[self.task].layers)
+        sides = self.layers(), self._replace(labels=list(predicted)).layers()
+        for gold, found in zip(*(zip(*side, strict=True) for side in sides), strict=True):
+            scores._add(gold, found)
+        return scores._headline()
 
     def layers(self) -> list[list[Sequence[Any]]]:
         """The labels of each layer, by sentence."""
-        if self.task != "joint":
+        if self.task not in TASKS or not TASKS[self.task].paired:  # "auto" has one layer
             return [self.labels]
-        return [
-            [[None if pair is None else pair[layer] for pair in pairs] for pairs in self.labels]
-            for layer in range(2)
-        ]
+        layers = [by_layer(pairs, 2) for pairs in self.labels]
+        return [[own[layer] for own in layers] for layer in range(2)]
 
 
 def _check_sentence(place: str, tokens: Any, labels: Any, *, paired: bool) -> None:

@@ -91,8 +91,9 @@ class Namer:
 def _view(field: str, atom: re.Match[str]) -> str:
     if not atom["transform"]:
         return field
-    lower, shape = character_tables()
-    if atom["transform"] == "shape":
+    lower, shape, script = character_tables()
+    if atom["transform"] in ("shape", "script"):
+        shape = shape if atom["transform"] == "shape" else script
         return "".join(
             chr(kind) for kind, _ in groupby(shape.take(list(map(ord, field)), mode="clip"))
         )

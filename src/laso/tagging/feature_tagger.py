@@ -9,13 +9,13 @@ from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from laso._checks import one_of
 from laso._errors import InputTypeError
 from laso._learning.epochs import Epoch
 from laso.corpus.schemes import OUTSIDE, rewrite, split_tag
-from laso.tagging.base import Dev, LabelLists, Trainable
+from laso.corpus.tasks import TASKS
+from laso.tagging.base import BaseTagger, Dev, LabelLists
 from laso.tagging.examples import Examples
 from laso.tagging.features.dicts import keys_of, names_in, read_features
 from laso.tagging.features.lexicon import Lexicon
@@ -30,18 +30,8 @@ _TEMPLATES = [_TRANSITION, "label[-2] label[-1]"]
 _MOST_SLIPS = 0.02  # the share of span tags that may be out of place
 
 
-class _Ragged(list[list[Any]]):
-    """Lists of unequal length that NumPy can join, as `cross_val_predict` needs."""
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(list(self), dtype or (object if len(set(map(len, self))) > 1 else None))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (list(self),)
-
-
 @dataclass(eq=False)
-class FeatureTagger(Trainable):
+class FeatureTagger(BaseTagger):
     """A tagger over features that you make, with the interface of `sklearn_crfsuite.CRF`.
 
     A token is a dict of features, a list of their names, or a vector. `task` is "ner" or "chunk"
@@ -81,13 +71,13 @@ class FeatureTagger(Trainable):
         beam: int | None = None,
         threads: int = 1,
     ) -> list[list[Any]]:
-        return _Ragged(super().predict(X, fixed=fixed, beam=beam, threads=threads))
+        return super().predict(X, fixed=fixed, beam=beam, threads=threads)
 
     def predict_single(self, xseq: Any) -> list[Any]:
         return super().predict_single(xseq)
 
     def predict_marginals(self, X: Iterable[Any]) -> list[list[Any]]:
-        return _Ragged(super().predict_marginals(X))
+        return super().predict_marginals(X)
 
     def predict_marginals_single(self, xseq: Any) -> list[Any]:
         return super().predict_marginals_single(xseq)
@@ -96,7 +86,13 @@ class FeatureTagger(Trainable):
         return super().score(X, y)
 
     @property
+    def size_(self) -> int:
+        """The size of its model file, in bytes."""
+        return len(self.to_bytes())
+
+    @property
     def num_attributes_(self) -> int:
+        """How many features have a weight."""
         return len(self.attributes_)
 
     @property
@@ -136,7 +132,9 @@ class FeatureTagger(Trainable):
         return {pair: fmean(weights) for pair, weights in found.items()}
 
     def _check(self) -> None:
-        one_of("task", self.task, ("auto", "ner", "chunk", "pos"))
+        one_of(
+            "task", self.task, ("auto", *(name for name, task in TASKS.items() if not task.paired))
+        )
         super()._check()
 
     def _task_for(self, train: Examples) -> str:

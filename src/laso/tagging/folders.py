@@ -2,24 +2,26 @@
 
 import hashlib
 import json
+import os
 import warnings
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, nullcontext, suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple
+from unicodedata import normalize
 
-import laso
-from laso._cli.answers import tag_file
-from laso._cli.options import Reading
-from laso._cli.predictions import Answering
-from laso._cli.terminal import describe, progress_bar, say
-from laso._errors import InputError
-from laso._files import remove_drafts, write_text
+from laso._errors import InputError, naming_flags, on_command_line, option
+from laso._files import PathLike, describe, remove_drafts, split_packing, write_text
+from laso.corpus.formats.registry import format_named_by
+from laso.corpus.text import tokenizer_name
 from laso.tagging.cluster import run_on_dask
+from laso.tagging.tagger import Tagger, split_options
 
 _NAME = ".laso-done.jsonl"
+_STAMP = ".laso-job.json"
+_SUFFIXES = {"columns": ".conll", "spans": ".jsonl", "terminal": ".txt"}
 
 
 class Origin(NamedTuple):
@@ -53,7 +55,7 @@ class Ledger:
             elif earlier.source != origin.source and Path(earlier.source).exists():
                 raise InputError(
                     f"{earlier.source} and {source} would both go to {output}; "
-                    "rename one, or choose another --output-dir"
+                    f"rename one, or choose another {option('output_dir')}"
                 )
             else:
                 self._begun[output] = origin
@@ -63,7 +65,7 @@ class Ledger:
     def finish(self, output: Path) -> None:
         name, origin = self._name(output), self._begun.pop(output)
         self._done[name] = origin
-        with self._path.open("a", encoding="utf-8") as file:
+        with self._path.open("a", encoding="utf-8", newline="") as file:
             file.write(_line(name, origin))
 
     def save(self) -> None:
@@ -90,95 +92,137 @@ def _line(name: str, origin: Origin) -> str:
     return json.dumps([name, *origin]) + "\n"
 
 
-_STAMP = ".laso-job.json"
-_SUFFIXES = {"columns": ".conll", "spans": ".jsonl", "terminal": ".txt"}
+class TaggedFiles(NamedTuple):
+    """What `tag_files` did.
+
+    Attributes:
+        tagged: The outputs that it wrote.
+        skipped: Those that an earlier run had finished.
+        failed: For each of the others, what went wrong.
+    """
+
+    tagged: list[Path]
+    skipped: list[Path]
+    failed: dict[Path, str]
 
 
 @dataclass(frozen=True)
-class Job:
+class _Job:
     """All that a worker needs. It reads the model, like the files, from a shared disk."""
 
     model: Path
     digest: str
-    reading: Reading
-    answering: Answering
-
-    @classmethod
-    def of(cls, model: Path, reading: Reading, answering: Answering) -> Self:
-        job = cls(model.absolute(), digest_of(model), reading, answering)
-        _load(job.model, job.digest)
-        return job
+    options: dict[str, Any]
+    for_command: bool
 
     def __call__(self, source: Path, output: Path) -> str | None:
         """What went wrong, if anything did: one bad file does not stop the others."""
         try:
             output.parent.mkdir(parents=True, exist_ok=True)
-            tag_file(_load(self.model, self.digest), source, output, self.reading, self.answering)
-        except (OSError, ValueError) as error:
+            with naming_flags() if self.for_command else nullcontext():
+                _load(self.model, self.digest).tag_file(source, output, **self.options)
+        except (OSError, InputError) as error:
             message = describe(error)
             return message if str(source) in message else f"{source}: {message}"
         return None
 
     def output_name(self, name: Path) -> Path:
         """The input's name, with the ending of the format that is written."""
-        target = self.answering.to or ("jsonl" if self.reading.format == "text" else None)
-        if target is None:
+        format = self.options.get("format") or format_named_by(name)
+        is_text = format in ("text", "brat") or (self.options.get("document") and format != "jsonl")
+        if (target := self.options.get("to") or ("jsonl" if is_text else None)) is None:
             return name
-        packed = ".gz" if name.suffix == ".gz" else ""
-        stem = Path(name.name.removesuffix(packed)).stem
-        return name.with_name(stem + _SUFFIXES.get(target, f".{target}") + packed)
+        unpacked, packing = split_packing(name.name)
+        return name.with_name(Path(unpacked).stem + _SUFFIXES.get(target, f".{target}") + packing)
 
 
-def tag_many(
-    job: Job, sources: Sequence[str], folder: Path, workers: int | None, scheduler: str | None
-) -> None:
-    plan = _plan(job, map(Path, sources), folder.absolute())
-    _claim(folder, job)
-    ledger = Ledger(folder.absolute())
+def tag_files(
+    model: PathLike,
+    sources: Iterable[PathLike] | PathLike,
+    output_dir: PathLike,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    on_file: Callable[[Path, str | None], None] | None = None,
+    **options: Any,
+) -> TaggedFiles:
+    """Tag files and folders into one folder. A rerun does only what is left.
+
+    Args:
+        model: A tagger's file.
+        sources: Files, and folders of them.
+        output_dir: A new or empty folder, or one that an earlier run wrote with the same model.
+        workers: Share the files among so many local processes. This needs the `dask` extra.
+        scheduler: Or share them out on the Dask cluster at this address.
+        on_file: Is told each output as it ends, and what went wrong, if anything did.
+        **options: As in `Tagger.tag_file`.
+    """
+    split_options(options)
+    model, folder = Path(model).absolute(), Path(output_dir).absolute()
+    job = _Job(model, digest_of(model), options, bool(on_command_line("yes")))
+    _load(model, job.digest)
+    plan = _plan(
+        job, map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources), folder
+    )
+    _claim(Path(output_dir), job)
+    _refuse_twins(plan, folder)
+    ledger = Ledger(folder)
     left = ledger.begin(plan)
     left.sort(key=lambda pair: -pair[0].stat().st_size)  # so that no large file comes last
+    outputs = [output for _, output in left]
     results: Generator[tuple[Path, str | None], None, None]
     if left and (workers is not None or scheduler):
         results = run_on_dask(job, left, workers, scheduler)
     else:
         results = ((output, job(source, output)) for source, output in left)
-    failed = 0
+    done = TaggedFiles([], sorted(plan.keys() - outputs), {})
     try:
-        with closing(results), progress_bar("Tagging files", len(left)) as advance:
+        with closing(results):
             for output, fault in results:
                 if fault:
-                    failed += 1
-                    say(f"laso: {fault}")
+                    done.failed[output] = fault
                 else:
                     ledger.finish(output)
-                advance(1)
+                    done.tagged.append(output)
+                if on_file:
+                    on_file(output, fault)
     finally:
-        remove_drafts([output for _, output in left])
+        remove_drafts(outputs)
     ledger.save()
-    done = f"{len(left) - failed:,} tagged, {len(plan) - len(left):,} already finished"
-    if failed:
-        raise InputError(f"{failed:,} of {len(plan):,} files failed; {done}")
-    say(f"Files in {folder}: {done}")
+    return done
 
 
-def _plan(job: Job, sources: Iterable[Path], folder: Path) -> dict[Path, Path]:
+def _plan(job: _Job, sources: Iterable[Path], folder: Path) -> dict[Path, Path]:
     """The input for each output."""
     plan: dict[Path, Path] = {}
     for given in sources:
         for source, name in _files_in(given.absolute(), folder):
             output = folder / job.output_name(name)
             if plan.setdefault(output, source) != source:
-                raise InputError(
-                    f"{plan[output]} and {source} would both go to {output}; "
-                    "rename one, or name a folder above both"
-                )
+                raise _clash(plan[output], source, output)
     if not plan:
         raise InputError("there are no files to tag")
-    if both := {path.resolve() for path in plan} & {
-        p.resolve() for p in (job.model, *plan.values())
-    }:
-        raise InputError(f"{min(both)} is an input: choose another --output-dir")
+    inputs = {path.resolve() for path in (job.model, *plan.values())}
+    if both := {path.resolve() for path in plan} & inputs:
+        raise InputError(f"{min(both)} is an input: choose another {option('output_dir')}")
     return plan
+
+
+def _refuse_twins(plan: dict[Path, Path], folder: Path) -> None:
+    """On macOS and Windows, names that differ only in case are usually one file."""
+    if (folder / _STAMP.upper()).exists():
+        seen: dict[str, Path] = {}
+        for output, source in plan.items():
+            if (
+                other := seen.setdefault(normalize("NFC", str(output)).casefold(), source)
+            ) != source:
+                raise _clash(other, source, output)
+
+
+def _clash(first: Path, second: Path, output: Path) -> InputError:
+    return InputError(
+        f"{first} and {second} would both go to {output}; rename one, or name a folder above both"
+    )
 
 
 def _files_in(source: Path, folder: Path) -> Iterator[tuple[Path, Path]]:
@@ -186,11 +230,13 @@ def _files_in(source: Path, folder: Path) -> Iterator[tuple[Path, Path]]:
     if not source.is_dir():
         source.stat()
         if not source.is_file():
-            raise InputError(f"{source} is not a file or a folder, which --output-dir needs")
+            raise InputError(
+                f"{source} is not a file or a folder, which {option('output_dir')} needs"
+            )
         yield source, Path(source.name)
         return
     if (output := folder.resolve()) == source.resolve():
-        raise InputError(f"{source} is an input: choose another --output-dir")
+        raise InputError(f"{source} is an input: choose another {option('output_dir')}")
     yield from ((path, path.relative_to(source)) for path in _walk(source, {output}))
 
 
@@ -208,26 +254,38 @@ def _walk(folder: Path, closed: set[Path]) -> Iterator[Path]:
             yield from _walk(path, closed)
 
 
-def _claim(folder: Path, job: Job) -> None:
+def _claim(folder: Path, job: _Job) -> None:
     """A file counts as finished only if this model wrote it, with these options."""
-    options = asdict(job.reading) | asdict(job.answering) | {"threads": None}
-    stamp = json.dumps({"model": job.digest} | {k: v for k, v in options.items() if v}) + "\n"
+    options = {"encoding": "utf-8", "scheme": "keep"} | job.options | {"threads": None}
+    options["tokenizer"] = tokenizer_name(options.get("tokenizer") or "")
+    stamp = (
+        json.dumps({"model": job.digest} | {k: v for k, v in options.items() if v}, default=list)
+        + "\n"
+    )
     folder.mkdir(parents=True, exist_ok=True)
     others = any(not path.name.startswith(".") for path in folder.iterdir())
     if others and not (folder / _STAMP).exists():
-        raise InputError(f"{folder} holds other files; choose a new or empty --output-dir")
-    if others and (folder / _STAMP).read_text("utf-8") != stamp:
+        raise InputError(
+            f"{folder} holds other files; choose a new or empty {option('output_dir')}"
+        )
+    if others and _read_stamp(folder) != json.loads(stamp):
         raise InputError(
             f"{folder} was written with another model or other options; "
-            "empty it, or choose another --output-dir"
+            f"empty it, or choose another {option('output_dir')}"
         )
     with write_text(folder / _STAMP) as file:
         file.write(stamp)
 
 
+def _read_stamp(folder: Path) -> object:
+    with suppress(ValueError):
+        return json.loads((folder / _STAMP).read_bytes())
+    return None
+
+
 @lru_cache(maxsize=1)
-def _load(model: Path, digest: str) -> "laso.Tagger":
-    tagger = laso.Tagger.load(model)
+def _load(model: Path, digest: str) -> Tagger:
+    tagger = Tagger.load(model)
     if digest_of(model) != digest:
         raise InputError(f"{model} has changed since this run began")
     return tagger

@@ -150,7 +150,10 @@ def _spans_of(sentences: Sequence[Sequence[Any]]) -> list[Any]:
         try:
             found.append(read_spans(tags))
         except (TypeError, ValueError) as error:
-            raise InputError(f'sentence {number}: {error}; task "pos" takes any labels') from None
+            raise InputError(
+                f'sentence {number}: {error}; task "pos" takes any labels, and '
+                "laso.read turns numbers into the tags that they stand for"
+            ) from None
     return found
 
 

@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from laso import _modelfile
-from laso._checks import one_of, whole_number
+from laso._checks import whole_number
 from laso._errors import InputError
 from laso._search.beam import LevelBeam
 from laso._search.loop import Search
 from laso._search.tree import Tree
+from laso.corpus.reader import SavedColumns
+from laso.corpus.tasks import task_named
 from laso.tagging.calibration import Calibration
 from laso.tagging.features.dicts import keys_of, read_features
 from laso.tagging.features.lexicon import Lexicon
@@ -31,14 +33,13 @@ from laso.tagging.features.source import (
 from laso.tagging.features.templates import LAG, Registers, TemplateSet, Views
 from laso.tagging.labels import Grammar, Labels
 from laso.tagging.layer import LayerScorer
-from laso.tagging.presets import TASKS
 from laso.tagging.spaces import MAX_CHUNK, ChunkSpace, Edges, TokenSpace
 from laso.tagging.table import NO_FEATURE, FeatureTable, SparseWeights
 
 MAX_BEAM = 1000
 _MAX_CELLS = 10_000_000  # a sentence's tokens times the beam's width
 _MAX_WAITING = 50_000_000  # moves
-_LATTICE_WIDTH, _LATTICE_GAP = 16, 2.0  # a lattice is at least this wide, and its gap so much wider
+_LATTICE_WIDTH = 16  # at least
 _EDGES_PER_NODE = 4
 
 
@@ -88,10 +89,10 @@ class ModelSpec:
 
     def plan_n_best(self, n: int) -> SearchPlan:
         """Recombination keeps `n` paths to a state, so the beam needs that much more room."""
-        return self.plan() if n == 1 else SearchPlan(min(self.beam * n, MAX_BEAM), inf, n_best=n)
+        return SearchPlan(min(self.beam * n, MAX_BEAM), inf, n_best=n)
 
-    def plan_lattice(self) -> SearchPlan:
-        gap = self.plan().by_tokens().gap * _LATTICE_GAP
+    def plan_lattice(self, widening: float) -> SearchPlan:
+        gap = self.plan().by_tokens().gap * widening
         return SearchPlan(max(self.beam, _LATTICE_WIDTH), gap, lattice=True)
 
     def read(self, sentences: Sequence[Any], first: int = 0) -> PackedBatch:
@@ -147,7 +148,8 @@ class ModelSpec:
         return space, Search(beam)
 
 
-VERSION = 1
+VERSION = 2
+_WIDENING_IN_VERSION_1 = 2.0
 _DTYPES = {"keys": np.uint32, "counts": np.uint16, "labels": np.uint16, "weights": np.int16}
 
 
@@ -190,6 +192,9 @@ class Model:
         scaled = (values * self.step).astype(np.float32)
         return SparseWeights(np.repeat(keys, counts), labels.astype(np.int64), scaled)
 
+    def saved_columns(self) -> SavedColumns:
+        return SavedColumns.from_json(self.about.get("reading", {}))
+
     def encode(self, kind: str) -> bytes:
         header = {name: getattr(self, name) for name in ("step", "names", "about")}
         header |= {"blueprint": asdict(self.spec), "calibration": asdict(self.calibration)}
@@ -203,23 +208,24 @@ class Model:
         fields["gap"] = float(fields["gap"])
         fields["scales"] = [Scale(int(key), *map(float, rest)) for key, *rest in fields["scales"]]
         step, names = float(header["step"]), list(map(str, header["names"]))
-        calibration = Calibration(**header["calibration"])
+        calibration = Calibration(**{"widening": _WIDENING_IN_VERSION_1} | header["calibration"])
         model = cls(ModelSpec(**fields), arrays, step, names, calibration, header["about"])
         model._check()
+        model.saved_columns()
         return model
 
     def _check(self) -> None:
         """Compiled code checks no bounds, so nothing from a file reaches it unchecked."""
         spec = self.spec
-        layers = len(TASKS[one_of("task", spec.task, TASKS)])
+        kinds = task_named(spec.task).layers
         whole_number("beam", spec.beam, most=MAX_BEAM)
         if spec.longest_chunk is not None:
             whole_number("longest_chunk", spec.longest_chunk, most=MAX_CHUNK)
         keys, counts, labels, values = map(self.arrays.__getitem__, _DTYPES)
         sound = (
-            len(spec.template_set.layers) == len(spec.labels) == layers
-            and tuple(each.scheme is not None for each in spec.labels) == TASKS[spec.task]
-            and (layers == 1 or spec.longest_chunk is None)
+            len(spec.template_set.layers) == len(spec.labels) == len(kinds)
+            and tuple(each.scheme is not None for each in spec.labels) == kinds
+            and (len(kinds) == 1 or spec.longest_chunk is None)
             and all(scale.is_sound() for scale in spec.scales)
             and spec.gap >= 0
             and 0 < self.step < 1e9

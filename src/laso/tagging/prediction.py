@@ -15,6 +15,7 @@ from laso._native.lowering import jitable
 from laso._native.storage import Record, Struct, table
 from laso._search.loop import Search
 from laso._search.nodes import NONE
+from laso.tagging.calibration import Calibration
 from laso.tagging.features.source import NO_FEATURES, Features, PackedBatch
 from laso.tagging.features.templates import LAST_MOVE
 from laso.tagging.labels import BEGIN, END, INSIDE, Gold
@@ -223,11 +224,20 @@ class Predictor:
             Compiled(TagJob(space, search)).call("tag", text.codes, text.lengths, *paths)
         return paths
 
-    def weigh(self, text: PackedBatch, temperature: float, moves: NDArray[np.int64]) -> Marginals:
+    def weigh(
+        self, text: PackedBatch, calibration: Calibration, moves: NDArray[np.int64]
+    ) -> Marginals:
         """`moves` are the last layer's, and mark out the spans to weigh."""
         shape = len(self._names), len(moves), 2, self.spec.n_labels
         weighed = Marginals(np.zeros(shape, np.float32), np.zeros(len(moves), np.float32))
-        self._run(text, self.spec.plan_lattice(), "weigh", temperature, moves, *weighed)
+        self._run(
+            text,
+            self.spec.plan_lattice(calibration.widening),
+            "weigh",
+            calibration.temperature,
+            moves,
+            *weighed,
+        )
         return weighed
 
     def labels(self, moves: NDArray[np.int64], text: PackedBatch) -> list[list[Any]]:

@@ -3,8 +3,7 @@
 import re
 from typing import NamedTuple, Self
 
-# For each layer of a task's labels: are they span tags?
-TASKS = {"chunk": (True,), "ner": (True,), "pos": (False,), "joint": (False, True)}
+from laso.corpus.tasks import TASKS
 
 
 class Preset(NamedTuple):
@@ -13,13 +12,13 @@ class Preset(NamedTuple):
     beam: int
     epochs: int
     gap: float  # how far below the best a path may fall and stay in the beam
-    cost: float  # the head start that training gives to each wrong label
+    cost: float  # the margin by which training wants the right label to beat each wrong one
     outside_cost: float  # the same where the right label is O: less than `cost` favours recall
     dropout: float  # the share of features hidden in training
     prune: float  # blocks of weights no larger than this are left out of the model
 
     def for_alma(self) -> Self:
-        """ALMA bounds its weights, so they cannot grow to overcome a large head start."""
+        """ALMA bounds its weights, so they cannot grow to reach a large margin."""
         return self._replace(
             gap=min(self.gap, 45.0),
             cost=min(self.cost, 10.0),
@@ -131,15 +130,15 @@ _TEMPLATES = {
 
 def column_names(task: str, count: int) -> list[str]:
     """What the fields of a token are called. The joint task reads only the first."""
-    named = ["word", "pos"] if task in ("chunk", "ner") else ["word"]
+    named = ["word"] if TASKS[task].predicts_pos else ["word", "pos"]
     names = named + [f"column{number}" for number in range(len(named) + 1, count + 1)]
-    return names[: 1 if task == "joint" else count]
+    return names[: 1 if TASKS[task].paired else count]
 
 
 def default_templates(task: str, preset: str, columns: list[str]) -> list[list[str]]:
     """For each layer, the preset's templates, fitted to the columns that there are."""
     chosen = _TEMPLATES[preset]
-    if task == "joint":
+    if TASKS[task].paired:
         chunk = [text for text in chosen["chunk"] if "pos[3]" not in text]  # not predicted yet
         layers = [[*chosen["pos"], "chunk[-3] label[-2] label[-1]"], chunk]
     elif "pos" in columns:

@@ -69,7 +69,7 @@ class TokenSpace(LearnableSpace):
 
     def know(self, gold: Gold, cost: float) -> None:
         """Mark the moves that agree with `gold` y-good, and add `cost` to the others' scores: a
-        head start in training, or minus infinity to fix labels. Not for compiled code."""
+        margin in training, or minus infinity to fix labels. Not for compiled code."""
         self.knowing, (self.gold, self.gold_sets) = True, gold
         self.cost = self.outside_cost = cost
 

@@ -1,45 +1,82 @@
 """`laso.Tagger`."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from copy import copy
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from numbers import Real
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast, overload
 
 from laso._checks import one_of
-from laso._errors import InputError, InputTypeError
-from laso._files import PathLike
+from laso._errors import InputError, InputTypeError, option
+from laso._files import PathLike, refuse_overwriting
 from laso._learning.epochs import Epoch
 from laso._modelfile import Source
-from laso.tagging.base import Dev, LabelLists, Trainable
+from laso.corpus.document import Document
+from laso.corpus.download import locate
+from laso.corpus.formats.registry import Readable
+from laso.corpus.io import Corpus, Sentences
+from laso.corpus.metrics import Scores
+from laso.corpus.options import ReadOptions
+from laso.corpus.reader import Reader, SavedColumns
+from laso.corpus.tasks import TASKS, task_named
+from laso.corpus.text import DEFAULT_TOKENIZER, Tokenizer, tokenizer_name
+from laso.tagging import documents
+from laso.tagging.base import BaseTagger, Dev, LabelLists
+from laso.tagging.documents import OutputOptions
 from laso.tagging.examples import Examples
-from laso.tagging.features.lexicon import Lexicon
-from laso.tagging.features.source import Sentence, count_columns
-from laso.tagging.features.templates import JOINT_LAYERS
-from laso.tagging.model import ModelSpec
-from laso.tagging.presets import TASKS, column_names, default_templates
+from laso.tagging.features.lexicon import Clusters, Lexicon, Stored, WordList
+from laso.tagging.features.source import Sentence, count_columns, fields_of
+from laso.tagging.features.templates import JOINT_LAYERS, has_caseless_letters
+from laso.tagging.model import Model, ModelSpec
+from laso.tagging.presets import Preset, column_names, default_templates
+from laso.tagging.review import SentenceTraces, evaluate_on
 
 
 @dataclass(eq=False)
-class Tagger(Trainable):
+class Tagger(BaseTagger):
     """A sequence tagger, trained inside its own beam search.
 
-    A sentence is a list of words, or of `(word, pos, ...)` rows. `task` is "chunk" or "ner" for
-    span tags such as B-NP, "pos" for any plain labels, or "joint" for `(pos, chunk)` pairs from
-    words alone. Options left as None take the value of the `preset`, "default" or "fast".
-    docs/tagging.md describes them all.
+    ```python
+    tagger = laso.Tagger("ner").fit([["Ada", "visited", "Paris"]], [["B-PER", "O", "B-LOC"]])
+    tagger.predict([["Ada", "left"]])
+    tagger.annotate("Ada visited Paris. She liked it.").spans
+    ```
 
-    After `fit`, `history_` lists the epochs, `classes_` the labels, `columns_` the fields of a
-    token that are read, and `templates_` the feature templates.
+    A sentence is a list of words, or of `(word, pos, ...)` tuples.
+
+    Args:
+        task: "chunk" or "ner" for span tags such as B-NP, "pos" for any plain labels, or "joint"
+            for `(pos, chunk)` pairs from words alone.
+        preset: "default", or "fast" for fewer templates and epochs and a narrower beam.
+        beam: The beam's greatest width. By default the preset's.
+        update: "perceptron", "alma" or a `laso.ALMA`.
+        when: When to update: "laso", "early" or "max-violation".
+        epochs: Passes over the data. By default the preset's.
+        seed: The same data, options and seed give the same model file.
+        warm_start: Whether `fit` goes on from the model that the tagger has.
+        gap: How far below the best a path may fall and stay in the beam, in units of one update.
+            By default the preset's. `math.inf` keeps the beam full.
+        moves: "token", or "chunk" to search a whole chunk at a time.
+        templates: Feature templates, in place of the preset's.
+        word_lists: Gazetteers. Each is a file with an entry a line, or a collection of entries.
+        clusters: A file of word clusters, or a dict from each word to its cluster.
+        encoding: That of those files.
+        tokenizer: The function that split the training text, if it was not the default one.
+            The model remembers its name, and a loaded tagger asks for it again.
+
+    Attributes:
+        history_: After `fit`, a `laso.Epoch` for each epoch.
     """
 
     _: KW_ONLY
+    gap: float | None = None
     moves: str = "token"
     templates: Sequence[str] | dict[str, Sequence[str]] | None = None
-    word_lists: Sequence[PathLike] = ()
-    clusters: PathLike | None = None
+    word_lists: Sequence[WordList] = ()
+    clusters: Clusters | None = None
     encoding: str = "utf-8"
+    tokenizer: Tokenizer | str | None = None
 
     _KIND = "tagger"
 
@@ -60,37 +97,205 @@ class Tagger(Trainable):
         """
         return self._fit(sentences, labels, dev, on_epoch, on_progress)
 
-    @classmethod
-    def _open(cls, source: Source) -> Self:
-        tagger = super()._open(source)
-        # Its model holds the contents of the files that have these names.
-        vars(tagger)["_stored_files"] = copy(tagger.word_lists), tagger.clusters
-        return tagger
+    @overload
+    def annotate(  # type: ignore[overload-overlap]
+        self, text: str, *, tokenizer: Tokenizer | str | None = None, language: str = "en"
+    ) -> Document: ...
+
+    @overload
+    def annotate(
+        self, text: Iterable[str], *, tokenizer: Tokenizer | str | None = None, language: str = "en"
+    ) -> list[Document]: ...
+
+    def annotate(
+        self,
+        text: str | Iterable[str],
+        *,
+        tokenizer: Tokenizer | str | None = None,
+        language: str = "en",
+    ) -> Document | list[Document]:
+        """Find the spans in a text of any length, with their characters and their confidence.
+
+        The text is split into sentences, and those into tokens. The model must read words alone.
+
+        Args:
+            text: One text, for a `Document`; or many, for a list of them, which is much faster.
+            tokenizer: A function from a text to its tokens, as strings or as `(start, end)`.
+            language: A code such as "de". It tells the sentence splitter the abbreviations.
+        """
+        reader = self._reader(ReadOptions(tokenizer=tokenizer, document=True, language=language))
+        if isinstance(text, str):
+            return next(documents.annotate(self, reader, [text]))
+        if isinstance(text, bytes) or not isinstance(text, Iterable):
+            raise InputTypeError(f"annotate takes a string or a list of them, not {text!r:.60}")
+        return list(documents.annotate(self, reader, text))
+
+    def tag_file(
+        self,
+        source: Readable,
+        output: PathLike | None = None,
+        *,
+        trace: PathLike | None = None,
+        on_progress: Callable[[int], None] | None = None,
+        **options: Any,
+    ) -> None:
+        """Write a file again with predicted labels added, as `laso tag` does. It streams.
+
+        Args:
+            source: Anything that `laso.read` takes.
+            output: A file's name, or None for standard output.
+            trace: An .html or .svg file in which to draw the first searches.
+            on_progress: Is told how many more sentences have been tagged.
+            **options: Those of `laso.read`, where `labels` names the column to write, and:
+                `to`, another format to write; `scheme`; `confidence`, to add probabilities;
+                `n_best`, to write so many labellings of each sentence; `beam` and `threads`.
+        """
+        reading, writing = split_options(options)
+        if trace is not None and writing.n_best is not None:
+            raise InputError(f"{option('trace')} does not go with {option('n_best')}")
+        if (
+            trace is not None
+            and output is not None
+            and Path(output).resolve() == Path(trace).resolve()
+        ):
+            raise InputError(f"{option('trace')} and {option('output')} would both write {trace}")
+        for path in (output, trace):
+            refuse_overwriting(path, [source])
+        traces = SentenceTraces(trace, writing.beam)
+        documents.tag_file(
+            self, self._reader(reading), source, output, writing, traces, on_progress
+        )
+
+    def evaluate(
+        self,
+        source: Readable,
+        *,
+        beam: int | None = None,
+        threads: int = 1,
+        confusions: int = 0,
+        trace: PathLike | None = None,
+        on_progress: Callable[[int], None] | None = None,
+        **options: Any,
+    ) -> Scores:
+        """Tag a labelled file and score the answers, as `laso eval` does. It streams.
+
+        Args:
+            source: Anything that `laso.read` takes. Here "conll2000" is that corpus's test set.
+            beam: As in `predict`.
+            threads: As in `predict`.
+            confusions: How many of the commonest mistakes to keep, with examples.
+            trace: An .html or .svg file in which to draw the first wrong searches.
+            on_progress: Is told how many more sentences have been tagged.
+            **options: Those of `laso.read`.
+        """
+        if isinstance(source, Corpus):
+            raise InputTypeError(
+                "for a corpus, use laso.evaluate(corpus, tagger.predict(corpus.sentences))"
+            )
+        refuse_overwriting(trace, [source])
+        traces, reader = SentenceTraces(trace, beam), self._reader(ReadOptions.of(options))
+        return evaluate_on(
+            self,
+            reader,
+            locate(source, "test"),
+            beam=beam,
+            threads=threads,
+            confusions=confusions,
+            traces=traces,
+            on_progress=on_progress,
+        )
 
     @property
     def columns_(self) -> list[str]:
+        """What it calls the fields of a token that it reads."""
         return list(self._searcher().spec.columns)
 
     @property
     def templates_(self) -> list[str] | dict[str, list[str]]:
+        """Its feature templates; for the joint task, by layer."""
         layers = [list(templates) for templates in self._searcher().spec.templates]
         return layers[0] if len(layers) == 1 else dict(zip(JOINT_LAYERS, layers, strict=True))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in super().__getstate__().items() if k != "_trained_with"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if vars(self).pop("_stored_files", None) == (self.word_lists, self.clusters):  # version 1
+            self._store_files()
+
+    @classmethod
+    def _open(cls, source: Source) -> Self:
+        tagger = super()._open(source)
+        tagger._store_files()
+        return tagger
+
+    def _store_files(self) -> None:
+        """Let the options that name files stand for what the model holds of them."""
+        lexicon = self._model.spec.lexicon
+        names: Any = self.word_lists
+        self.word_lists = list(map(Stored.of, names, lexicon.word_lists))
+        self.clusters = (
+            Stored.of(cast("str | None", self.clusters), lexicon.clusters)
+            if lexicon.clusters
+            else None
+        )
+
+    def _reader(self, options: ReadOptions) -> Reader:
+        spec = self._searcher().spec
+        if options.tokenizer is None:
+            options = replace(options, tokenizer=self.tokenizer or vars(self).get("_trained_with"))
+        return Reader(
+            options, TASKS[spec.task], spec.columns, self.classes_, self._model.saved_columns()
+        )
+
+    def _about(self, sentences: Iterable[Any], earlier: Model | None) -> dict[str, Any]:
+        saved = earlier.saved_columns() if earlier else SavedColumns()
+        if isinstance(sentences, Sentences):
+            saved, self._trained_with = (
+                sentences.origin.saved,
+                sentences.origin.reader.options.tokenizer,
+            )
+        elif earlier is None:
+            self._trained_with = None
+        if self.tokenizer not in (None, DEFAULT_TOKENIZER):
+            saved = replace(saved, tokenizer=tokenizer_name(self.tokenizer or ""))
+        return {"reading": saved.to_json()}
+
     def _check(self) -> None:
-        one_of("task", self.task, TASKS)
+        task = task_named(self.task)
         one_of("moves", self.moves, ("token", "chunk"))
-        if self.moves == "chunk" and self.task not in ("chunk", "ner"):
-            raise InputError("moves='chunk' is for the tasks 'chunk' and 'ner'")
-        if isinstance(self.word_lists, str | os.PathLike):
-            raise InputTypeError("word_lists must be a list of files")
+        if self.moves == "chunk" and task.layers != (True,):
+            raise InputError(f"{option('moves', 'chunk')} is for the tasks 'chunk' and 'ner'")
+        lists: Any = self.word_lists
+        if (
+            isinstance(lists, str | Set | Mapping)
+            or not isinstance(lists, Collection)
+            or not all(isinstance(each, os.PathLike | Collection) for each in lists)
+        ):
+            raise InputTypeError("word_lists must be a list of files, or of collections of entries")
+        if not isinstance(self.clusters, str | os.PathLike | Mapping | None):
+            raise InputTypeError(f"clusters must be a file or a dict, not {self.clusters!r:.60}")
+        if not (callable(self.tokenizer) or isinstance(self.tokenizer, str | None)):
+            raise InputTypeError(
+                f"a tokenizer is a function or its name, not {self.tokenizer!r:.60}"
+            )
         self._own_templates()
         super()._check()
+
+    def _settings(self, task: str | None = None) -> Preset:
+        preset = super()._settings(task)
+        if self.gap is None:
+            return preset
+        if not isinstance(self.gap, Real) or not self.gap >= 0.01:
+            raise InputError(f"gap must be a number of at least 0.01, not {self.gap!r}")
+        return preset._replace(gap=float(self.gap))
 
     def _own_templates(self) -> list[list[str]] | None:
         if self.templates is None:
             return None
         layers: list[Any] = [self.templates]
-        if self.task == "joint":
+        if TASKS[self.task].paired:
             if not isinstance(self.templates, dict) or set(self.templates) != set(JOINT_LAYERS):
                 raise InputTypeError(
                     "the joint task's templates are {'pos': [...], 'chunk': [...]}"
@@ -104,10 +309,22 @@ class Tagger(Trainable):
 
     def _to_json(self) -> dict[str, Any]:
         """Of word lists and clusters, only the files' names are recorded here."""
-        return super()._to_json() | {
-            "word_lists": [Path(path).name for path in self.word_lists],
-            "clusters": self.clusters and Path(self.clusters).name,
+        values = super()._to_json()
+        del values["tokenizer"]
+        return values | {
+            "gap": self.gap and float(self.gap),
+            "word_lists": list(map(_file_name, self.word_lists)),
+            "clusters": _file_name(self.clusters),
         }
+
+    @classmethod
+    def _from_json(cls, values: dict[str, Any]) -> Self:
+        # A tokenizer that a file names here would be imported.
+        tagger = super()._from_json(
+            values | {"word_lists": [], "clusters": None, "tokenizer": None}
+        )
+        tagger.word_lists, tagger.clusters = list(values["word_lists"]), values["clusters"]
+        return tagger
 
     def _task_for(self, train: Examples) -> str:
         return self.task
@@ -115,14 +332,24 @@ class Tagger(Trainable):
     def _new_spec(self, train: Examples) -> ModelSpec:
         preset, labels = self._settings(), train.label_sets()
         columns = column_names(self.task, count_columns(train.sentences))
-        if (self.word_lists, self.clusters) == vars(self).get("_stored_files"):
-            lexicon = self._model.spec.lexicon
-        else:
-            lexicon = Lexicon.read(self.word_lists, self.clusters, self.encoding)
-            vars(self).pop("_stored_files", None)
+        lexicon = Lexicon.read(self.word_lists, self.clusters, self.encoding)
         defaults = default_templates(self.task, self.preset, columns + lexicon.columns)
+        if has_caseless_letters(fields_of(train.sentences, len(columns))[:: len(columns)]):
+            defaults = [[text.replace(".shape", ".script") for text in layer] for layer in defaults]
         templates = self._own_templates() or defaults
         longest = train.longest_span() if self.moves == "chunk" else None
         return ModelSpec(
             self.task, columns, lexicon, templates, labels, preset.beam, preset.gap, longest
         )
+
+
+def split_options(options: dict[str, Any]) -> tuple[ReadOptions, OutputOptions]:
+    writing = {
+        each.name: options[each.name] for each in fields(OutputOptions) if each.name in options
+    }
+    reading = {name: value for name, value in options.items() if name not in writing}
+    return ReadOptions.of(reading), OutputOptions(**writing)
+
+
+def _file_name(given: object) -> str | None:
+    return Path(given).name if isinstance(given, str | os.PathLike) else None

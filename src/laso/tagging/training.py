@@ -1,7 +1,7 @@
 """Training a tagger: its growing weights, the compiled loop, and held-out scoring."""
 
 from collections.abc import Callable
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -123,6 +123,7 @@ class TrainingRun(NamedTuple):
     preset: Preset
     when: str
     seed: int
+    about: dict[str, Any]  # for the model's record
 
 
 class TaggerTrainee:
@@ -210,7 +211,7 @@ class TaggerTrainee:
             self._on_progress(sentences)
 
     def _make_room(self) -> None:
-        spec, _, text, _, preset, when, _ = self._run
+        spec, _, text, _, preset, when, *_ = self._run
         table = self._learned.make_room(2 * self._reserve, spec, int(text.lengths.sum()))
         width, longest = spec.beam, int(text.lengths.max())
         space, search = spec.build(table, longest, spec.plan(), text.features)

@@ -6,53 +6,62 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
-from laso._errors import InputError
+from laso._errors import InputError, on_command_line, option
+from laso.corpus.options import Source
 from laso.corpus.schemes import split_tag
 from laso.corpus.sentence import (
+    MAX_PREAMBLE,
     MAX_SENTENCE,
+    MAX_TEXT,
     LabelColumn,
     Labelled,
-    Roles,
     Sentence,
     as_cells,
     as_columns,
     as_comments,
+    count_of,
     refuse_cells,
+    too_late,
+    too_long,
 )
+
+_USUAL = 5  # columns
+_DOCUMENT_START = "-DOCSTART-"
+_METADATA = re.compile(r"# ?[A-Za-z][\w.:-]*( \w+)? = ")
+_UNFIT = re.compile(rf"\A(\Z|[ \ufeff]|{_DOCUMENT_START}\Z|{_METADATA.pattern})|[\t\n\r]| \Z")
+_UNFIT_ALONE = re.compile(f"{_UNFIT.pattern}| ")  # with no tab on its line, a space would split it
+_GAP = re.compile(r"\n(\n+)")
 
 
 class Paragraph(NamedTuple):
     line: int
     text: str  # with no line end after it
-    after: str  # the blank line that ended it, unless the file did
+    after: str  # the blank lines that ended it, unless the file did
 
 
-def paragraphs(name: str, pieces: Iterable[str], *, keep_tabs: bool = False) -> Iterator[Paragraph]:
+def paragraphs(source: Source, *, keep_tabs: bool = False) -> Iterator[Paragraph]:
     """The text between blank lines, with no spaces or tabs at the ends of its lines.
 
     With `keep_tabs`, tabs stay after text, where they may show that a last cell is empty.
     """
     ends = " " if keep_tabs else " \t"
-    line, held, count = 1, list[str](), 0
-    for piece in pieces:
+    line, held, count, size = 1, list[str](), 0, 0
+    for piece in source.pieces():
         if " \n" in piece or "\t\n" in piece:
             lines = piece.split("\n")
             piece = "\n".join([each.rstrip(ends) if each.strip(" \t") else "" for each in lines])
         held.append(piece)
         if "\n\n" in piece or piece.startswith("\n"):
-            *whole, rest = "".join(held).split("\n\n")
-            for text in whole:
-                yield Paragraph(line, text, "\n")
-                line += text.count("\n") + 2
-            held, count, piece = [rest], 0, rest
-        if (count := count + piece.count("\n")) > 2 * MAX_SENTENCE:  # half may hold no token
-            raise too_long(f"{name}, line {line}")
+            *whole, rest = _GAP.split("".join(held))
+            for text, after in zip(whole[::2], whole[1::2], strict=True):
+                yield Paragraph(line, text, after)
+                line += text.count("\n") + 1 + len(after)
+            held, count, size, piece = [rest], 0, 0, rest
+        count, size = count + piece.count("\n"), size + len(piece)
+        if count > 2 * MAX_SENTENCE or size > MAX_TEXT:  # half the lines may hold no token
+            raise too_long(f"{source.name}, line {line}")
     if rest := "".join(held):
         yield Paragraph(line, rest[:-1], "")
-
-
-def too_long(place: str) -> InputError:
-    return InputError(f"{place}: a sentence of over {MAX_SENTENCE:,} tokens; mark where each ends")
 
 
 class Layout:
@@ -100,15 +109,10 @@ def _is_table(lines: Sequence[str]) -> bool:
     return len(shapes) > 1 and len(set(map(len, shapes))) == 1
 
 
-_USUAL = 5  # columns
-_DOCUMENT_START = "-DOCSTART-"
-_METADATA = re.compile(r"# ?[A-Za-z][\w.:-]*( \w+)? = ")
-_UNFIT = re.compile(rf"\A(\Z|[ \ufeff]|{_DOCUMENT_START}\Z|{_METADATA.pattern})|[\t\n\r]| \Z")
-_UNFIT_ALONE = re.compile(f"{_UNFIT.pattern}| ")  # with no tab on its line, a space would split it
-
-
 @dataclass(slots=True)
 class ColumnSentence(Sentence):
+    numbered = True
+
     before: str  # whole lines that hold no token
     text: str  # the tokens' lines
     after: str
@@ -116,9 +120,8 @@ class ColumnSentence(Sentence):
     def line_of(self, row: int) -> int:
         return self.line + row
 
-    def roles(self) -> Roles:
-        names = self.names()
-        return Roles(names, "2", names[-1]) if len(names) > 1 else Roles(names, None, None)
+    def characters(self) -> int:
+        return len(self.before) + len(self.text)
 
     def comments(self) -> list[str]:
         return [line for line in self.before.split("\n") if _METADATA.match(line)]
@@ -147,15 +150,17 @@ class ColumnSentence(Sentence):
         return f"{self.before}{as_comments(notes) if notes else ''}{body}\n{self.after}"
 
 
-def read(name: str, pieces: Iterable[str]) -> Iterator[Sentence]:
+def read(source: Source) -> Iterator[Sentence]:
     """Every line of the file, in sentences. All tokens must have the same number of columns."""
-    rest = paragraphs(name, pieces, keep_tabs=True)
+    name, rest = source.name, paragraphs(source, keep_tabs=True)
     # Telling a comment from the token "#" takes the file's width, so look ahead for that.
-    opening, lines = [], []
+    opening, lines, size = [], [], 0
     for paragraph in rest:
         opening.append(paragraph)
         if lines := list(_token_lines(paragraph.text)):
             break
+        if len(opening) > MAX_PREAMBLE or (size := size + len(paragraph.text)) > MAX_TEXT:
+            raise too_late(name)
     layout = Layout(lines)
     names = [str(number) for number in range(1, layout.width + 1)]
     for paragraph in chain(opening, rest):
@@ -218,9 +223,11 @@ def _read_line_by_line(
             name, end - len(rows), len(rows), columns, opening, "\n".join(lines), after
         )
 
+    token = first_token_line(paragraph.text)
     for number, text in enumerate(paragraph.text.split("\n"), paragraph.line):
         fields = unpadded(line := text.strip(" \t"))
-        if fields[:1] in ([], [_DOCUMENT_START]) or (not rows and _is_comment(text, len(names))):
+        comment = not rows and _is_comment(text, len(names), token)
+        if comment or fields[:1] in ([], [_DOCUMENT_START]):
             if rows:
                 yield finish(number, "")
                 before, lines, rows = [], [], []
@@ -233,33 +240,46 @@ def _read_line_by_line(
             )
         if not names:  # every token of the file starts with "#"
             names += map(str, range(1, len(row) + 1))
+        if (
+            len(row) == len(names) - 1
+            and text[0] == " "
+            and split_tag(row[-1])
+            and "\t" not in text
+        ):
+            row = ["", *row]  # its word is a space
         if len(row) != len(names):
             found = f"{count_of(len(row))}, but the first token has {len(names)}"
             raise InputError(f"{name}, line {number}: {found}{_hint([*rows[-1:], row])}")
-        lines.append(line if row[0] else text.lstrip(" ").rstrip(" \t"))
+        lines.append(line if row[0] else (text.lstrip(" ") if "\t" in text else text).rstrip(" \t"))
         rows.append(row)
     yield finish(number + 1, paragraph.after)
 
 
-def _is_comment(text: str, width: int) -> bool:
+def _is_comment(text: str, width: int, token: str) -> bool:
+    """A line that starts with a lone # is the token "#", if it is like the sentence's `token`."""
     if not (line := text.strip(" \t")).startswith("#"):
         return False
-    misfit = line.startswith(("# ", "##")) or line == "#"
-    fits = width in (0, len(unpadded(line)), len(split_cells(text.rstrip(" \t"))))
-    return bool(_METADATA.match(line)) or (misfit and not fits)
+    if _METADATA.match(line):
+        return True
+    cells, others = unpadded(line), unpadded(token)
+    fits = width in (0, len(cells), len(split_cells(text.rstrip(" \t"))))
+    tagged = len(others) > 1 and split_tag(others[-1]) and re.match(r"O$|.-", others[-1])
+    # A label in any spelling is one word, and a mark for an unknown one is short.
+    untagged = len(cells[-1]) > 3 and not re.match(r".[-_]|[\w-]+[-_].$|[A-Z]+$", cells[-1])
+    return bool(re.match(r"#([ \t#]|$)", line)) and (not fits or bool(tagged and untagged))
 
 
 def _hint(rows: list[list[str]]) -> str:
     if any("" in row for row in rows):
         return "; each tab starts a column, but a line's last cell cannot be empty"
     prose = any(len(row) > _USUAL or has_words(row[1:]) for row in rows)
-    return "; raw text needs --format text, or in tag --text" if prose else ""
+    return (
+        f"; raw text needs {option('format', 'text')}{on_command_line(', or in tag --text')}"
+        if prose
+        else ""
+    )
 
 
 def has_words(cells: Iterable[str]) -> bool:
     """Whether any looks like a word, where labels would be in capitals."""
     return any(cell[:1].isalpha() and not cell.isupper() and not split_tag(cell) for cell in cells)
-
-
-def count_of(columns: int) -> str:
-    return "1 column" if columns == 1 else f"{columns} columns"

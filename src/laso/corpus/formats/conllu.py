@@ -1,4 +1,4 @@
-"""CoNLL-U, the format of Universal Dependencies. Only its words count as tokens."""
+"""CoNLL-U, of Universal Dependencies, and CoNLL-U Plus. Only its words count as tokens."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from laso._errors import InputError
-from laso.corpus.formats.conll import count_of, paragraphs, split_evenly
+from laso.corpus.formats.conll import paragraphs, split_evenly
+from laso.corpus.options import Source
 from laso.corpus.schemes import OUTSIDE, split_tag
 from laso.corpus.sentence import (
+    CHUNK_NAMES,
     TAG_NAMES,
     LabelColumn,
     Labelled,
@@ -17,6 +19,7 @@ from laso.corpus.sentence import (
     as_cells,
     as_columns,
     as_comments,
+    count_of,
     first_named,
     plain_name,
     refuse_cells,
@@ -29,6 +32,8 @@ _BLANK = "_"
 _OTHER_ID = re.compile(r"\d+[-.]\d+")  # a multiword token, or an empty node
 _UNFIT = re.compile(r"\A(\Z| )|[\t\n\r]| \Z")
 _UNFIT_IN_MISC = re.compile(rf"{_UNFIT.pattern}|\|")
+_DECLARATION = re.compile(r"^# ?global\.columns ?= ?(.*)", re.MULTILINE)
+_MAY_BE_EMPTY = ("feats", "deps", "misc")  # there, a blank means "none" and not "unknown"
 _HOMES = {"tokens": "form", "pos": "upos"}
 
 
@@ -36,9 +41,13 @@ _HOMES = {"tokens": "form", "pos": "upos"}
 class TreebankSentence(Sentence):
     lines: list[str]
     words: list[int]  # which of the lines are words
+    after: str  # blank lines
 
     def line_of(self, row: int) -> int:
         return self.line + (self.words[row] if self.words else 0)
+
+    def characters(self) -> int:
+        return sum(map(len, self.lines))
 
     def find(self, key: str) -> str:
         if not key.lower().startswith(ATTRIBUTE):
@@ -58,20 +67,34 @@ class TreebankSentence(Sentence):
         if name in self.columns or not name.startswith(ATTRIBUTE):
             return Sentence.column(self, name)
         key = self.find(name).removeprefix(ATTRIBUTE)
-        return [_attributes(misc).get(key, OUTSIDE) for misc in self.columns["misc"]]
+        return [_attributes(misc).get(key, OUTSIDE) for misc in self._misc()]
 
     def roles(self) -> Roles:
-        tagged = (name for name in ("upos", "xpos") if set(self.columns[name]) != {_BLANK})
-        pos = next(tagged, None)
-        found = {k: v for misc in self.columns["misc"] for k, v in _attributes(misc).items()}
+        filled = [name for name, cells in self.columns.items() if set(cells) != {_BLANK}]
+        pos = first_named(filled, ("upos", "xpos"))
+        found = {k: v for misc in self._misc() for k, v in _attributes(misc).items()}
         keys = [key for key, value in found.items() if value == _BLANK or split_tag(value)]
-        tags = first_named(keys, (*TAG_NAMES, "name"))
+        own = [
+            name
+            for name in filled
+            if name not in FIELDS and any(map(split_tag, self.columns[name]))
+        ]
+        # CoNLL-U Plus writes its own columns as PROJECT:NAME.
+        tagged = {key: ATTRIBUTE + key for key in keys} | {n.rpartition(":")[2]: n for n in own}
+        tags, chunks = (
+            tagged.get(first_named(tagged, names) or "")
+            for names in ((*TAG_NAMES, "name"), CHUNK_NAMES)
+        )
         further = [ATTRIBUTE + key for key in found if re.fullmatch(r"Column\d+", key)]
         inputs = ["form", pos, *further] if pos else ["form"]
-        return Roles(inputs, pos, tags and ATTRIBUTE + tags)
+        return Roles(inputs, pos, tags or (own[0] if len(own) == 1 else None), chunks)
 
     def for_labels(self, spans: Iterable[str]) -> Sentence:
-        known = {n: [None if v == _BLANK else v for v in self.column(n)] for n in spans}
+        known = {
+            name: [None if cell == _BLANK else cell for cell in self.column(name)]
+            for name in spans
+            if name not in _MAY_BE_EMPTY
+        }
         return replace(self, columns=self.columns | known)
 
     def comments(self) -> list[str]:
@@ -80,34 +103,56 @@ class TreebankSentence(Sentence):
     def with_layers(self, layers: list[LabelColumn], notes: dict[str, Any]) -> str:
         lines = self.lines.copy()
         if self.size:
-            filled = _fill(self, self.columns, layers)
-            for index, line in zip(self.words, filled, strict=True):
+            fields = {
+                name: cells
+                for name, cells in self.columns.items()
+                if not name.startswith(ATTRIBUTE)
+            }
+            if "misc" not in fields:
+                lines, fields["misc"] = list(map(_with_misc, lines)), self._misc()
+            for index, line in zip(self.words, _fill(self, fields, layers), strict=True):
                 lines[index] = line
             first = next(i for i, line in enumerate(lines) if line and not line.startswith("#"))
             lines[first] = as_comments(notes) + lines[first]
-        return "\n".join(lines) + ("\n\n" if any(lines) else "\n")
+        return "\n".join(lines) + "\n" + (self.after or "\n" * any(lines))
+
+    def _misc(self) -> list[str]:
+        return self.columns.get("misc") or [_BLANK] * self.size
 
     def _spelling(self, key: str) -> str | None:
         """How this sentence writes the name of an attribute, if it has it."""
-        keys = list(_attributes("|".join(dict.fromkeys(self.columns["misc"]))))
+        keys = list(_attributes("|".join(dict.fromkeys(self._misc()))))
         return key if key in keys else first_named(keys, [plain_name(key)])
 
 
-def read(name: str, pieces: Iterable[str]) -> Iterator[Sentence]:
-    for first, text, _ in paragraphs(name, pieces):
-        lines, words = text.split("\n"), []
+def is_conllu(opening: str, line: str) -> bool:
+    if _DECLARATION.search(opening):
+        return True
+    return line.count("\t") == len(FIELDS) - 1 and bool(re.match(r"(1|1-\d+|0\.1)\t", line))
+
+
+def read(source: Source) -> Iterator[Sentence]:
+    name, fields = source.name, list(FIELDS)
+    for first, text, after in paragraphs(source):
+        if "global.columns" in text and (declared := _DECLARATION.search(text)):
+            fields = declared[1].lower().split()
+            if "form" not in fields or len(set(fields)) < len(fields):
+                raise InputError(
+                    f"{name}, line {first}: global.columns needs FORM, and no name twice"
+                )
+        lines, words, numbered = text.split("\n"), [], fields[0] == "id"
         for index, line in enumerate(lines):
             key = line.partition("\t")[0]
-            if key.isdecimal():
+            if key.isdecimal() if numbered else line and not re.match(r"#[^\t]*$", line):
                 words.append(index)
             elif line and not line.startswith("#") and not _OTHER_ID.fullmatch(key):
-                raise _fault(f"{name}, line {first + index}", line)
-        columns = split_evenly("\n".join([lines[index] for index in words]), "\t", len(FIELDS))
+                raise _fault(f"{name}, line {first + index}", line, len(fields))
+        columns = split_evenly("\n".join([lines[index] for index in words]), "\t", len(fields))
         if columns is None:
-            rows = [_cells(f"{name}, line {first + index}", lines[index]) for index in words]
+            rows = [_cells(f"{name}, line {first + i}", lines[i], len(fields)) for i in words]
             columns = list(map(list, zip(*rows, strict=True)))
-        named = dict(zip(FIELDS, columns, strict=False))
-        sentence = TreebankSentence(name, first, len(words), named, lines, words)
+        named = dict(zip(fields, columns, strict=False))
+        sentence = TreebankSentence(name, first, len(words), named, lines, words, after)
         if "1" in (ids := named.get("id", []))[1:]:
             raise InputError(f"{sentence.place(ids.index('1', 1))}: no blank line before word 1")
         yield sentence
@@ -131,14 +176,14 @@ def _fill(
     sentence: Sentence, columns: dict[str, list[str]], layers: list[LabelColumn]
 ) -> Iterator[str]:
     """The words' lines. Labels with no field of their own become attributes in MISC."""
-    columns = {name: columns[name] for name in FIELDS}
+    columns = columns.copy()
     kinds, homes = {layer.name: layer.spans for layer in layers}, _HOMES.copy()
     if kinds.get("tags") is False:
         homes["tags"] = "xpos" if "pos" in kinds else "upos"
     for name, values in as_columns(layers).items():
         cells, home = as_cells(values), homes.get(name, name)
-        refuse_cells(sentence, [cells], _UNFIT if home in FIELDS else _UNFIT_IN_MISC, "CoNLL-U")
-        if home in FIELDS:
+        refuse_cells(sentence, [cells], _UNFIT if home in columns else _UNFIT_IN_MISC, "CoNLL-U")
+        if home in columns:
             columns[home] = cells
             continue
         if name.startswith(ATTRIBUTE) and isinstance(sentence, TreebankSentence):
@@ -158,14 +203,20 @@ def _with_attribute(misc: str, key: str, value: str) -> str:
     return "|".join([*kept, f"{key}={value}"])
 
 
-def _cells(place: str, line: str) -> list[str]:
+def _with_misc(line: str) -> str:
+    if _DECLARATION.match(line):
+        return f"{line} MISC"
+    return line if not line or line.startswith("#") else f"{line}\t{_BLANK}"
+
+
+def _cells(place: str, line: str, width: int) -> list[str]:
     cells = [cell.strip(" ") or _BLANK for cell in line.split("\t")]
-    if len(cells) != len(FIELDS):
-        raise _fault(place, line)
+    if len(cells) != width:
+        raise _fault(place, line, width)
     return cells
 
 
-def _fault(place: str, line: str) -> InputError:
-    if (width := line.count("\t") + 1) != len(FIELDS):
-        return InputError(f"{place}: {count_of(width)} between tabs, but CoNLL-U has 10")
+def _fault(place: str, line: str, width: int) -> InputError:
+    if (found := line.count("\t") + 1) != width:
+        return InputError(f"{place}: {count_of(found)} between tabs, but CoNLL-U has {width}")
     return InputError(f"{place}: a line of CoNLL-U starts with an ID such as 3, 3-4 or 3.1")

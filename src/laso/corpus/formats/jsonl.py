@@ -1,14 +1,18 @@
-"""JSON Lines: an object a sentence, with lists of tokens and tags, or with a text and spans."""
+"""JSON, in lines or in an array: an object a sentence, of tokens and tags or of text and spans."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import chain
+from typing import Any, TypeAlias
 
-from laso._errors import InputError
-from laso._files import lines_of
-from laso.corpus.formats.passages import Passage, as_spans, is_spans, text_of
+from laso._errors import InputError, option
+from laso._files import MAX_LINE, lines_of
+from laso.corpus.formats.passages import Passage, as_spans, is_rejected, is_spans, text_of
+from laso.corpus.options import ReadOptions, Source, listed
 from laso.corpus.sentence import (
     TAG_NAMES,
     WORD_NAMES,
@@ -19,16 +23,31 @@ from laso.corpus.sentence import (
     first_named,
     refuse_cells,
 )
-from laso.corpus.text import Tokenizer, locate, tokenize, words_of
+from laso.corpus.text import locate, tokenize, words_of
 
 TEXT_NAMES = ("text", "sentence", "content", "data")
 _UNFIT_IN_TEXT = re.compile(r"\A\s")
 _SCALARS = {str, int, type(None)}
+_OBJECT_LINE = re.compile(r'\{ *"[^"]+" *:.*[}\]]$|\[ *".*", *\{.*\]$')
+_OPENING = re.compile(r'\s*+(\[\s*+)?\{\s*+"[^"\n]++"\s*+:|\s*+\[\s*+\[\s*+"[^\n]*?",\s*+\{')
+_ITEM = re.compile(r"[^\s,\ufeff]")
+_START = 4096  # characters that are enough to tell an array from lines
+
+_Parsed: TypeAlias = tuple[int, Any, int]  # the line, the item, and its length
 
 
 @dataclass(slots=True)
 class Record(Sentence):
     fields: dict[str, Any]
+    length: int  # of its JSON
+
+    def characters(self) -> int:
+        return self.length
+
+    def for_labels(self, spans: Mapping[str, bool]) -> Sentence:
+        if not is_rejected(self.fields):
+            return self
+        return replace(self, columns=self.columns | {name: [None] * self.size for name in spans})
 
     def column(self, name: str) -> list[Any]:
         values = Sentence.column(self, name)
@@ -38,9 +57,7 @@ class Record(Sentence):
             return values
         if not kinds <= _SCALARS:
             odd = next(value for value in values if type(value) not in _SCALARS)
-            raise InputError(
-                f"{self.place()}: {name!r} holds {dump(odd).strip():.60}, not a string"
-            )
+            raise InputError(f"{self.place()}: {name!r} holds {reprlib.repr(odd)}, not a string")
         return [None if value is None else str(value) for value in values]
 
     def note(self, name: str) -> str | None:
@@ -50,24 +67,38 @@ class Record(Sentence):
         return dump(self.fields | as_columns(layers) | notes)
 
 
-def read(
-    name: str, pieces: Iterable[str], word_key: str | None, tokenizer: Tokenizer | None
-) -> Iterator[Sentence]:
-    """`word_key` names the tokens or the text, if they have none of the usual names."""
-    keys: list[str] = []
-    for number, line in enumerate(lines_of(pieces), 1):
-        if not line or line.isspace():
-            continue
-        try:
-            fields = _parse(line)
-            if keys != list(fields):
-                keys = list(fields)
-                words = word_key if word_key in fields else first_named(keys, WORD_NAMES)
-                text = first_named(keys, TEXT_NAMES)
-            sentence = _sentence(name, number, fields, words, text, tokenizer)
-        except ValueError as error:
-            raise InputError(f"{name}, line {number}: {error}") from None
-        yield sentence
+def is_json(opening: str, line: str) -> bool:
+    """An object on the first line, or the start of an array or an indented object."""
+    return bool(_OBJECT_LINE.match(line) or _OPENING.match(opening))
+
+
+def read(source: Source) -> Iterator[Sentence]:
+    chunks, opening = iter(source.chunks), ""
+    for chunk in chunks:
+        opening += chunk
+        if re.search(r"\S.*\n|\S.{80}", opening[:_START]) or len(opening) > _START:
+            break
+    source = source._replace(chunks=chain([opening], chunks))
+    parse = _parse_array if re.match(r"\s*(\[\s*[\[\]{]|[\[{]\s*\n)", opening) else _parse_lines
+    words = next(iter(listed(source.options.columns)), source.words)
+    for line, item, length in parse(source):
+        yield _sentence(Sentence(source.name, line, length, {}), item, words, source.options)
+
+
+def read_rows(rows: Iterable[Any], options: ReadOptions, words: str | None) -> Iterator[Sentence]:
+    """Objects that are already in Python. A Hugging Face dataset brings its labels' names."""
+    features = getattr(rows, "features", None) or {}
+    classes = {
+        key: getattr(getattr(kind, "feature", None), "names", None)
+        for key, kind in features.items()
+    }
+    named = {key: dict(enumerate(names)) for key, names in classes.items() if names}
+    words = next(iter(listed(options.columns)), words)
+    for number, row in enumerate(rows):
+        if isinstance(row, Mapping):
+            row = {str(key): _as_json(value) for key, value in row.items()}
+            row |= {key: list(map(names.get, row[key] or ())) for key, names in named.items()}
+        yield _sentence(Sentence("", number, 0, {}), _as_json(row), words, options)
 
 
 def write(items: Iterable[Labelled]) -> Iterator[str]:
@@ -93,49 +124,151 @@ def dump(fields: object) -> str:
     return json.dumps(fields, ensure_ascii=False) + "\n"
 
 
-def _parse(line: str) -> dict[str, Any]:
+def _as_json(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(map(_as_json, value)) if isinstance(value, list | tuple) else value
+
+
+def _parse_lines(source: Source) -> Iterator[_Parsed]:
+    for number, line in enumerate(lines_of(source.pieces()), 1):
+        if line and not line.isspace():
+            try:
+                yield number, json.loads(line), len(line)
+            except (RecursionError, ValueError) as error:
+                raise _not_json(source, number, error) from None
+
+
+def _parse_array(source: Source) -> Iterator[_Parsed]:
+    """The items of an array, one at a time. Joined files have several arrays, or bare objects."""
+    chunks, decoder = iter(source.chunks), json.JSONDecoder()
+    text, at, line, inside = "", 0, 1, False
+    while True:
+        start = found.start() if (found := _ITEM.search(text, at)) else len(text)
+        at, line, fault = start, line + text.count("\n", at, start), None
+        if found and found[0] == "[]"[inside]:
+            at, inside = at + 1, not inside
+            continue
+        if found:
+            try:
+                item, at = decoder.raw_decode(text, start)
+            except (RecursionError, ValueError) as error:  # or it is only not all here yet
+                fault = _not_json(source, line - text.count("\n", 0, start), error)
+            else:
+                yield line, item, at - start
+                line += text.count("\n", start, at)
+                continue
+        text, at, held = text[at:], 0, len(text) - at
+        if held > MAX_LINE:
+            raise InputError(f"{fault}, or an item of over {MAX_LINE:,} characters")
+        for chunk in chunks:  # twice as much each time, so that parsing again stays linear
+            if len(text := text + chunk) > 2 * held:
+                break
+        if len(text) == held:
+            if fault or inside:
+                raise fault or InputError(f"{source.name} is cut short: its array does not end")
+            return
+
+
+def _not_json(source: Source, first_line: int, error: Exception) -> InputError:
+    if isinstance(error, json.JSONDecodeError):
+        line = first_line + error.lineno - 1
+        return InputError(f"{source.name}, line {line}: not JSON ({error.msg})")
+    what = "is nested too deeply" if isinstance(error, RecursionError) else "has too long a number"
+    return InputError(f"{source.name}, line {first_line}: its JSON {what}")
+
+
+def _sentence(at: Sentence, item: Any, words_key: str | None, options: ReadOptions) -> Sentence:
+    """`at` says where the item stands, and its `size` is the item's length."""
     try:
-        fields = json.loads(line)
-    except RecursionError:
-        raise InputError("its JSON is nested too deeply") from None
-    except json.JSONDecodeError as error:
-        if line.strip() not in ("[", "{", "[{"):
-            raise InputError(f"not JSON ({error.msg}: character {error.colno})") from None
-        fields = None
-    if not isinstance(fields, dict):
-        raise InputError("JSON Lines has a whole object on each line, as `jq -c '.[]'` writes")
-    return fields
-
-
-def _sentence(
-    name: str,
-    number: int,
-    fields: dict[str, Any],
-    words_key: str | None,
-    text_key: str | None,
-    tokenizer: Tokenizer | None,
-) -> Sentence:
-    lists = {key: value for key, value in fields.items() if isinstance(value, list)}
-    tokens, text = fields.get(words_key or ""), fields.get(text_key or "")
-    if isinstance(tokens, str):
-        tokens, text = None, tokens
-    if not isinstance(tokens, list) and not isinstance(text, str):
-        raise InputError('no list of "tokens" and no "text"; name that field with --columns')
-    described = bool(tokens) and all(isinstance(token, dict) for token in tokens or ())
-    spans = {key: value for key, value in lists.items() if key != words_key and is_spans(value)}
-    by_offsets = described or (spans and first_named(lists, TAG_NAMES) in (None, *spans))
-    if isinstance(tokens, list) and not (isinstance(text, str) and by_offsets):
-        return Record(name, number, len(tokens), lists, fields)
-    assert isinstance(text, str)
-    if described:
-        tokens = [(token.get("start"), token.get("end")) for token in tokens or ()]
-    offsets = locate(text, tokens) if isinstance(tokens, list) else tokenize(text, tokenizer)
+        fields = _fields(item)
+        usual_words, text_key = _usual_keys(tuple(fields))
+        words_key = words_key if words_key in fields else usual_words
+        lists = {key: value for key, value in fields.items() if isinstance(value, list)}
+        tokens, text = fields.get(words_key or ""), fields.get(text_key or "")
+        if isinstance(tokens, str):
+            tokens, text = None, tokens
+        if not isinstance(tokens, list) and not isinstance(text, str):
+            raise InputError(
+                f'no list of "tokens" and no "text"; name that field with {option("columns")}'
+            )
+        described = bool(tokens) and all(isinstance(token, dict) for token in tokens or ())
+        spans = {key: value for key, value in lists.items() if key != words_key and is_spans(value)}
+        by_offsets = described or (spans and first_named(lists, TAG_NAMES) in (None, *spans))
+        if isinstance(tokens, list) and not (isinstance(text, str) and by_offsets):
+            return Record(at.source, at.line, len(tokens), lists, fields, at.size)
+        assert isinstance(text, str)
+        if described:
+            tokens = [(token.get("start"), token.get("end")) for token in tokens or ()]
+        offsets = (
+            locate(text, tokens) if isinstance(tokens, list) else tokenize(text, options.tokenize)
+        )
+    except InputError as error:
+        raise InputError(f"{at.place()}: {error}") from error.__cause__
+    if "answer" in fields and fields["answer"] in ("accept", "reject", "ignore"):
+        spans.setdefault("spans", [])  # Prodigy leaves the field out where nothing is marked
     beside = {
         key: value
         for key, value in lists.items()
         if tokens and len(value) == len(offsets) and set(map(type, value)) == {str}
     }
-    columns = {words_key or "tokens": words_of(text, offsets)}
-    return Passage(
-        name, number, len(offsets), columns | beside | columns, fields, text, offsets, spans
+    words = {words_key or "tokens": words_of(text, offsets)}
+    columns = words | beside | words
+    return Passage(at.source, at.line, len(offsets), columns, fields, text, offsets, spans, options)
+
+
+@lru_cache(maxsize=64)
+def _usual_keys(keys: tuple[str, ...]) -> tuple[str | None, str | None]:
+    return first_named(keys, WORD_NAMES), first_named(keys, TEXT_NAMES)
+
+
+def _fields(item: Any) -> dict[str, Any]:
+    """One flat object, from the shapes that tools export."""
+    match item:
+        case [str(text), dict(annotations)]:  # spaCy's training pairs
+            return {"text": text} | annotations
+        case {"data": dict(data), "annotations": list(annotations)}:
+            return dict(item) | _from_label_studio(data, annotations)
+        case {"data": {"text": str(text)}}:
+            return dict(item) | {"text": text}
+        case dict():
+            return item
+    raise InputError(f'a sentence is an object with "tokens" or "text", not {reprlib.repr(item)}')
+
+
+def _from_label_studio(data: dict[str, Any], annotations: list[Any]) -> dict[str, Any]:
+    texts = [value for value in data.values() if isinstance(value, str)]
+    text = texts[0] if len(texts) == 1 else data.get(first_named(data, TEXT_NAMES) or "")
+    done = [
+        each for each in annotations if isinstance(each, dict) and not each.get("was_cancelled")
+    ]
+    answers = [
+        _labelled_regions(each) for each in [a for a in done if a.get("ground_truth")] or done
+    ]
+    if len({frozenset(map(_extent, answer)) for answer in answers}) > 1:
+        raise InputError(
+            "its annotations disagree; mark one as the ground truth, or delete the others"
+        )
+    return (
+        {"text": text, "spans": answers[0]}
+        if answers
+        else {"text": text, "spans": [], "answer": "ignore"}
+    )
+
+
+def _labelled_regions(annotation: dict[str, Any]) -> list[Any]:
+    regions = annotation.get("result")
+    if not isinstance(regions, list):
+        raise InputError('an annotation has no list under "result"')
+    return [
+        each.get("value")
+        for each in regions
+        if isinstance(each, dict) and each.get("type") == "labels"
+    ]
+
+
+def _extent(region: Any) -> str:
+    return repr(
+        [region.get(key) for key in ("start", "end", "labels")]
+        if isinstance(region, dict)
+        else region
     )

@@ -1,31 +1,46 @@
-"""Sentences that came as text, whose labels are spans of characters."""
+"""Texts whose labels are spans of characters: plain text, brat's files, and some JSON."""
 
 import json
+import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
-from laso._errors import InputError
-from laso._files import lines_of
+from laso._errors import InputError, option
+from laso._files import lines_of, read_text, split_packing
+from laso.corpus.options import ReadOptions, Source
 from laso.corpus.schemes import Span, read_spans, write_spans
-from laso.corpus.sentence import LabelColumn, Labelled, Roles, Sentence
+from laso.corpus.sentence import MAX_TEXT, LabelColumn, Labelled, Roles, Sentence
 from laso.corpus.text import (
     Offsets,
-    Tokenizer,
+    breaks_at,
     cut_at,
     joined,
+    sentence_starts,
     to_characters,
     to_tokens,
     tokenize,
     words_of,
 )
 
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_BRAT_SPAN = re.compile(
+    r"T\w+\t(?P<label>\S+) (?P<start>\d{1,9}) (?P<end>\d{1,9})(\t(?P<text>.*))?"
+)
+_BRAT_OTHER = re.compile(r"[REAMN#*]\w*\t")  # relations, events, attributes and notes
 _SPAN_KEYS = (
     ("start", "start_offset", "start_char", "begin"),
     ("end", "end_offset", "end_char"),
     ("label", "type", "tag", "entity_group", "entity", "labels"),
 )
+
+
+class _Mark(NamedTuple):
+    span: Span
+    quoted: object  # the text that the file says it covers, or None
 
 
 @dataclass(slots=True)
@@ -34,6 +49,29 @@ class Passage(Sentence):
     text: str
     offsets: Offsets
     spans: dict[str, list[Any]]  # as they stand in the file
+    options: ReadOptions
+    starts: list[int] | None = None  # in a document, the characters at which sentences start
+
+    @classmethod
+    def of_text(cls, source: str, line: int, text: str, options: ReadOptions) -> Self:
+        try:
+            offsets = tokenize(text, options.tokenize)
+        except InputError as error:
+            raise InputError(
+                f"{Sentence(source, line, 0, {}).place()}: {error}"
+            ) from error.__cause__
+        columns = {"tokens": words_of(text, offsets)}
+        return cls(source, line, len(offsets), columns, {"text": text}, text, offsets, {}, options)
+
+    def characters(self) -> int:
+        return len(self.text)
+
+    def breaks(self) -> list[int]:
+        if not self.options.document:
+            return []
+        if self.starts is None:
+            self.starts = sentence_starts(self.text, self.options.language or "en")
+        return breaks_at(self.starts, self.offsets)
 
     def names(self) -> list[str]:
         return list(self.columns | self.spans)
@@ -57,7 +95,7 @@ class Passage(Sentence):
             columns = {name: words_of(self.text, offsets) for name in columns}
         for name, own in found.items():
             tags: list[Any] = write_spans(to_tokens(own, offsets), len(offsets), "bio")
-            if self.fields.get("answer") in ("reject", "ignore"):  # an annotation tool's verdict
+            if is_rejected(self.fields):
                 tags = [None] * len(tags)
             columns[name] = tags if spans[name] else [tag and (tag[2:] or tag) for tag in tags]
         return replace(self, size=len(offsets), columns=columns, offsets=offsets)
@@ -73,37 +111,89 @@ class Passage(Sentence):
         return [name for name, values in (self.columns | self.spans).items() if values]
 
     def _checked(self, name: str) -> list[Span]:
-        spans = set()
-        for item in self.spans[name]:
-            match _parts(item):
-                case [int(start), int(end), str(kind) | [str(kind)], *_] if kind:
-                    if start < 0 or end > len(self.text):
-                        raise self._fault(item, f"leaves the text of {len(self.text)} characters")
-                    if not (covered := self.text[start:end]).strip():
-                        raise self._fault(item, "covers no token")
-                    if isinstance(item, dict) and item.get("text") not in (None, covered):
-                        raise self._fault(item, f"covers {covered!r:.60} instead")
-                    spans.add(Span(start, end, kind))
-                case _:
-                    raise self._fault(item, "is not a start, an end and a label")
-        for first, second in pairwise(sorted(spans)):
+        marks = list(map(self._mark, self.spans[name]))
+        if self.options.offsets != "code-points" and (in_utf16 := _from_utf16(marks, self.text)):
+            if self.options.offsets == "utf-16":
+                marks = in_utf16
+            elif self._fit(in_utf16) and not self._fit(marks):
+                raise InputError(
+                    f"{self.place()}: the spans fit the text only if their offsets count UTF-16 "
+                    f"units, as JavaScript's do; say so with {option('offsets', 'utf-16')}, "
+                    f"or else {option('offsets', 'code-points')}"
+                )
+        for item, ((start, end, _), quoted) in zip(self.spans[name], marks, strict=True):
+            if start < 0 or end > len(self.text):
+                raise self._fault(item, f"leaves the text of {len(self.text)} characters")
+            if not (covered := self.text[start:end]).strip():
+                raise self._fault(item, "covers no token")
+            if not _says(quoted, covered):
+                raise self._fault(item, f"covers {covered!r:.60} instead")
+        spans = sorted({mark.span for mark in marks})
+        for first, second in pairwise(spans):
             if second.start < first.end:
                 raise self._fault(list(second), f"overlaps {list(first)}, and a token has one tag")
-        return sorted(spans)
+        return spans
+
+    def _mark(self, item: object) -> _Mark:
+        match _parts(item):
+            case [int(start), int(end), str(kind) | [str(kind)], *_] if kind:
+                return _Mark(
+                    Span(start, end, kind), item.get("text") if isinstance(item, dict) else None
+                )
+        raise self._fault(item, "is not a start, an end and a label")
+
+    def _fit(self, marks: list[_Mark]) -> bool:
+        """Whether each covers the text that it quotes or, if it quotes none, whole tokens."""
+        starts, ends = ({token[side] for token in self.offsets} for side in (0, 1))
+        return all(
+            start in starts and end in ends
+            if quoted is None
+            else _says(quoted, self.text[start:end])
+            for (start, end, _), quoted in marks
+        )
 
     def _fault(self, span: object, what: str) -> InputError:
         return InputError(f"{self.place()}: the span {span!r:.100} {what}")
 
 
-def read(name: str, pieces: Iterable[str], tokenizer: Tokenizer | None) -> Iterator[Sentence]:
-    """Plain text, a passage a line."""
-    for number, text in enumerate(lines_of(pieces), 1):
-        try:
-            offsets = tokenize(text, tokenizer)
-        except ValueError as error:
-            raise InputError(f"{name}, line {number}: {error}") from None
-        columns = {"tokens": words_of(text, offsets)}
-        yield Passage(name, number, len(offsets), columns, {"text": text}, text, offsets, {})
+def read_plain(source: Source) -> Iterator[Sentence]:
+    """A passage a line, or the whole of it as one document."""
+    texts = [_whole(source)] if source.options.document else lines_of(source.pieces())
+    for number, text in enumerate(texts, 1):
+        yield Passage.of_text(source.name, number, text, source.options)
+
+
+def read_brat(source: Source) -> Iterator[Sentence]:
+    """The spans of a .ann file, on the document in the .txt file beside it."""
+    name, packing = split_packing(source.name)
+    path = Path(Path(name).with_suffix(".txt").as_posix() + packing)
+    if not path.is_file():
+        raise InputError(f"{source.name} marks spans in {path}, which is missing")
+    spans: list[dict[str, Any]] = []
+    for number, line in enumerate(lines_of(source.pieces()), 1):
+        if found := _BRAT_SPAN.fullmatch(line):
+            spans.append(
+                found.groupdict() | {"start": int(found["start"]), "end": int(found["end"])}
+            )
+        elif line.strip() and not _BRAT_OTHER.match(line):
+            what = (
+                "a span with a gap in it has no tags" if re.search(r"\d;\d", line) else "not brat's"
+            )
+            raise InputError(
+                f"{source.name}, line {number}: {what}; a span is 'T1<tab>TYPE START END<tab>text'"
+            )
+    options = replace(source.options, document=True)
+    # Offsets count the text as it was saved, or as it was before an editor changed its line ends.
+    for exactly in (True, False):
+        text = _whole(Source(path, read_text(path, options.encoding, exactly=exactly), options))
+        if all(_says(span["text"], text[span["start"] : span["end"]]) for span in spans):
+            break
+    yield replace(Passage.of_text(source.name, 1, text, options), spans={"spans": spans})
+
+
+def is_rejected(fields: Mapping[str, Any]) -> bool:
+    """Whether an annotation tool says that this record's labels are not to be trusted."""
+    return fields.get("answer") in ("reject", "ignore")
 
 
 def is_spans(values: list[Any]) -> bool:
@@ -139,10 +229,37 @@ def spans_of(layer: LabelColumn, text: str, offsets: Offsets) -> list[dict[str, 
 
 def _token_spans(layer: LabelColumn) -> list[Span]:
     if None in layer.labels:
-        raise InputError("spans of characters cannot show that a label is unknown; --to jsonl can")
+        raise InputError(
+            "spans of characters cannot show that a label is unknown; JSON Lines with tags can"
+        )
     if layer.spans:
         return read_spans(layer.labels)
     return [Span(row, row + 1, label) for row, label in enumerate(layer.labels)]
+
+
+def _whole(source: Source) -> str:
+    chunks, size = [], 0
+    for chunk in source.chunks:
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > MAX_TEXT:
+            raise InputError(f"{source.name}: a document of over {MAX_TEXT:,} characters")
+    return "".join(chunks)
+
+
+def _says(quoted: object, covered: str) -> bool:
+    """Tools write a line break in a span as a space, or as a backslash and an n."""
+    return quoted in (None, covered) or str(quoted).replace("\\n", " ").split() == covered.split()
+
+
+def _from_utf16(marks: list[_Mark], text: str) -> list[_Mark] | None:
+    """The same, if their offsets count an emoji as two. None if the text has no such character."""
+    wide = [found.start() + count for count, found in enumerate(_ASTRAL.finditer(text))]
+    if not wide:
+        return None
+    return [
+        _Mark(Span(start - bisect_left(wide, start), end - bisect_left(wide, end), kind), quoted)
+        for (start, end, kind), quoted in marks
+    ]
 
 
 def _parts(span: object) -> object:
@@ -156,6 +273,6 @@ def _offset(value: object) -> object:
     match value:
         case float() if value.is_integer():
             return int(value)
-        case str() if value.isdecimal():
+        case str() if value.isdecimal() and len(value) < 20:
             return int(value)
     return value

@@ -4,18 +4,20 @@ import csv
 import io
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from laso._errors import InputError
+from laso._errors import InputError, option
 from laso._files import lines_of
-from laso.corpus.formats.conll import count_of, too_long
+from laso.corpus.options import Source, listed
 from laso.corpus.schemes import OUTSIDE
 from laso.corpus.sentence import (
     MAX_SENTENCE,
+    MAX_TEXT,
     POS_NAMES,
     RANK,
     TAG_NAMES,
@@ -26,9 +28,11 @@ from laso.corpus.sentence import (
     Sentence,
     as_cells,
     as_columns,
+    count_of,
     first_named,
     plain_name,
     refuse_cells,
+    too_long,
 )
 
 TITLE_ROWS = 20  # the header is among these
@@ -43,8 +47,16 @@ _SENTENCE_NAMES = [
 _OUTER = re.compile(
     r"(doc|document|article|file|para|paragraph)(|id|idx|index|no|num|number|nr|name)"
 )
-_KNOWN = {*WORD_NAMES, *POS_NAMES, *TAG_NAMES, *_SENTENCE_NAMES}
+_WORDS = (*WORD_NAMES, "text")
+_KNOWN = {*_WORDS, *POS_NAMES, *TAG_NAMES, *_SENTENCE_NAMES}
 _QUOTED = re.compile(r'"([^"]|"")+"')
+_COUNT = re.compile(r"\d+(\.\d+)?")
+# A spreadsheet runs a cell that starts with a sign, unless it is a number or has an apostrophe.
+# Apostrophes before that start get one more too, so that reading can always take one off.
+_NUMBER = r"[+-][.,]?[0-9]+([.,][0-9]+)*([eE][+-]?[0-9]+)?%?"
+_FORMULA = re.compile(rf"'*(?!{_NUMBER}\Z)[=+\-@]")
+_UNFIT = re.compile(r"\A(\Z|\s)|[\t\n\r\ufeff]|\s\Z")
+_UNUSUAL_LENGTH = 1000  # tokens in a sentence
 
 
 class Header(NamedTuple):
@@ -56,10 +68,26 @@ class Header(NamedTuple):
     strict: bool  # whether a quote that opens a cell must close, as in CSV
 
 
-def is_header(line: str, separator: str) -> bool:
+def is_table(source: Source, opening: str, line: str, separators: str, *, named: bool) -> bool:
+    """Whether the file starts with a header. If `named` as a table, a title may come first."""
+    columns, cells = listed(source.options.columns), re.split(r'[\t,;"]', line)
+    by_name = (
+        any(not key.lstrip("-").isdecimal() for key in columns)
+        or source.options.sentence
+        or (source.likely and plain_name(source.likely[0]) in map(plain_name, cells))
+    )
+    if (by_name and any(each in line for each in separators)) or (
+        named and line.casefold() in ("word", "token")
+    ):
+        return True
+    lines = opening.split("\n", TITLE_ROWS)[:TITLE_ROWS] if named else [line]
+    return any(_is_header(each, separator) for each in lines for separator in separators)
+
+
+def _is_header(line: str, separator: str) -> bool:
     """Whether it can hardly be anything else: it names words or sentences, and more."""
     names = set(map(plain_name, _split(line, separator)))
-    return len(names & _KNOWN) > 1 and not names.isdisjoint([*WORD_NAMES, *_SENTENCE_NAMES])
+    return len(names & _KNOWN) > 1 and not names.isdisjoint([*_WORDS, *_SENTENCE_NAMES])
 
 
 def find_header(
@@ -89,7 +117,7 @@ def find_header(
         raise InputError(f"{name}, line {number}: a table needs a header, such as word,tag")
     names = [cell or f"unnamed{position}" for position, cell in enumerate(cells, 1)]
     if len(set(names)) < len(names):
-        twice = next(cell for cell in names if names.count(cell) > 1)
+        twice = Counter(names).most_common(1)[0][0]
         raise InputError(f"{name}, line {number}: two columns are named {twice!r}")
     outer = [_column(name, names, key) for key in sentence]
     key = outer.pop() if outer else first_named(names, _SENTENCE_NAMES)
@@ -136,9 +164,6 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
 
 
-_COUNT = re.compile(r"\d+(\.\d+)?")
-
-
 class SentenceMarks:
     def __init__(self, source: str, column: str | None) -> None:
         self._source, self._column = source, column
@@ -182,14 +207,6 @@ def _value(cell: str) -> str:
     return normalize("NFKC", cell).removesuffix(".0")
 
 
-# A spreadsheet runs a cell that starts with a sign, unless it is a number or has an apostrophe.
-# Apostrophes before that start get one more too, so that reading can always take one off.
-_NUMBER = r"[+-][.,]?[0-9]+([.,][0-9]+)*([eE][+-]?[0-9]+)?%?"
-_FORMULA = re.compile(rf"'*(?!{_NUMBER}\Z)[=+\-@]")
-_UNFIT = re.compile(r"\A(\Z|\s)|[\t\n\r\ufeff]|\s\Z")
-_UNUSUAL_LENGTH = 1000  # tokens in a sentence
-
-
 @dataclass(slots=True)
 class TableSentence(Sentence):
     header: Header
@@ -201,6 +218,8 @@ class TableSentence(Sentence):
 
     def roles(self) -> Roles:
         roles, last = Sentence.roles(self), self.header.names[-1]
+        if not roles.inputs and (text := first_named(self.columns, ["text"])):
+            roles = roles._replace(inputs=[text, roles.pos] if roles.pos else [text])
         taken = last in (*roles.inputs, self.header.sentence) or last.startswith("predicted")
         return roles._replace(tags=roles.tags or (None if taken or roles.pos else last))
 
@@ -216,15 +235,13 @@ class TableSentence(Sentence):
         return _format(columns, notes, self.header.separator, header=self.first) + gap
 
 
-def read(
-    name: str, pieces: Iterable[str], separators: str, named: Sequence[str], sentence: Sequence[str]
-) -> Iterator[Sentence]:
-    """`named` are the columns that the user asked for, and `sentence` those that group rows."""
-    lines = lines_of(pieces)
+def read(source: Source, separators: str) -> Iterator[Sentence]:
+    name, lines, options = source.name, lines_of(source.pieces()), source.options
+    named = [*listed(options.columns), *listed(options.labels), *source.likely]
     opening = list(islice(lines, TITLE_ROWS))
     if not any(opening):
         return
-    header = find_header(name, opening, separators, named, sentence)
+    header = find_header(name, opening, separators, named, listed(options.sentence))
     body = chain(opening[header.line :], lines)
     first = True
     for numbers, rows in _groups(name, header, rows_of(name, body, header)):
@@ -239,7 +256,7 @@ def read(
         if first and not header.sentence and len(rows) > _UNUSUAL_LENGTH:
             warnings.warn(
                 f"{name} starts with a sentence of {len(rows):,} tokens; "
-                "name the column that tells sentences apart with --sentence",
+                f"name the column that tells sentences apart with {option('sentence')}",
                 stacklevel=1,
             )
         first = False
@@ -262,6 +279,7 @@ def _groups(
     key = header.names.index(header.sentence) if header.sentence else None
     numbers: list[int] = []
     group: list[list[str]] = []
+    size = 0  # of the group, in characters
     marks = SentenceMarks(name, header.sentence)
     outer = OuterMarks(list(map(header.names.index, header.outer)))
     for number, row in rows:
@@ -281,11 +299,11 @@ def _groups(
             ends = marks.starts_sentence(row[key], number) | outer.change_at(row)
         if ends and group:
             yield numbers, group
-            numbers, group = [], []
+            numbers, group, size = [], [], 0
         if not blank:
             numbers.append(number)
             group.append(row)
-            if len(group) > MAX_SENTENCE:
+            if len(group) > MAX_SENTENCE or (size := size + sum(map(len, row))) > MAX_TEXT:
                 raise too_long(f"{name}, line {numbers[0]}")
     if group:
         yield numbers, group

@@ -130,7 +130,9 @@ _BATCH = 256  # sentences whose features' names are held at once
 
 def keys_of(names: Iterable[str]) -> NDArray[np.uint32]:
     """Saved models depend on every bit of these."""
-    return _keys(np.fromiter(map(crc32, map(str.encode, names)), np.int64))
+    return _keys(
+        np.fromiter(map(crc32, (name.encode("utf-8", "surrogatepass") for name in names)), np.int64)
+    )
 
 
 def _keys(checksums: Any) -> NDArray[np.uint32]:

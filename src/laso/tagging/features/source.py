@@ -1,7 +1,8 @@
 """A batch of sentences as compiled code reads it: packed text, or features with values."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from itertools import chain
 from operator import iconcat, itemgetter
@@ -83,20 +84,13 @@ class TokenFeatures(Struct):
 Sentence: TypeAlias = Sequence[str] | Sequence[Sequence[str]]
 
 _END = "\0"  # after each field
+_LONG_RUN = re.compile(r"([^\0-\u02ff]{200})")
 
 
 class PackedBatch(NamedTuple):
     codes: NDArray[np.uint32]  # the code points of every field of every token
     lengths: NDArray[np.int64]  # of the sentences, in tokens
     features: Features = NO_FEATURES  # in place of the fields, if the user makes the features
-
-
-def as_list(name: str, items: Iterable[Any]) -> list[Any]:
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
-        raise InputTypeError(
-            f"{name} must be a list with an item for each sentence, not {items!r:.60}"
-        )
-    return list(items)
 
 
 def count_columns(sentences: Sequence[Sentence]) -> int:
@@ -134,8 +128,15 @@ def pack(
         raise _fault(sentences, columns, first) from None
     if joined.count(_END) > max(1, len(fields)) or max(lengths, default=0) > MAX_SENTENCE:
         raise _fault(sentences, columns, first)
-    encoded = unicodedata.normalize("NFC", joined).encode("utf-32-le", "surrogatepass")
+    encoded = composed(joined).encode("utf-32-le", "surrogatepass")
     return PackedBatch(np.frombuffer(encoded, np.uint32), np.array(lengths, np.int64))
+
+
+def composed(text: str) -> str:
+    """In Unicode's NFC form. Sorting combining marks is quadratic, so long runs go in pieces."""
+    if unicodedata.is_normalized("NFC", text):
+        return text
+    return "".join(unicodedata.normalize("NFC", piece) for piece in _LONG_RUN.split(text))
 
 
 def is_row(kind: type) -> bool:

@@ -18,13 +18,31 @@ from laso._native.storage import Record, Struct, array_of
 from laso.tagging.features.hashing import hash_text, mix
 from laso.tagging.labels import BEGIN, END, INSIDE, SINGLE, Label
 
-EXACT, LOWER, SHAPE, PREFIX, SUFFIX = range(5)
-TRANSFORMS = {"": EXACT, "lower": LOWER, "shape": SHAPE, "prefix": PREFIX, "suffix": SUFFIX}
+EXACT, LOWER, SHAPE, PREFIX, SUFFIX, SCRIPT = range(6)
+TRANSFORMS = {
+    "": EXACT,
+    "lower": LOWER,
+    "shape": SHAPE,
+    "prefix": PREFIX,
+    "suffix": SUFFIX,
+    "script": SCRIPT,
+}
 
 REACH = 8  # how far from its token a template can look
 _BEFORE, _AFTER = 1, 2  # every view's value outside the sentence
 _CASED = 0x20000  # Unicode has only ideographs and controls above this
 _ZERO = ord("0")
+# A letter with no case belongs to one of these scripts, or else to that of its block of codes.
+_SCRIPTS = {
+    "あ": [(0x3040, 0x309F)],
+    "ア": [(0x30A0, 0x30FF), (0x31F0, 0x31FF), (0xFF66, 0xFF9F)],
+    "字": [(0x3005, 0x3007), (0x3400, 0x9FFF), (0xF900, 0xFAFF), (_CASED - 1, _CASED - 1)],
+    "가": [(0x1100, 0x11FF), (0x3130, 0x318F), (0xAC00, 0xD7FF)],
+    "ع": [(0x600, 0x6FF), (0x750, 0x77F), (0xFB50, 0xFDFF), (0xFE70, 0xFEFF)],
+    "ግ": [(0x1200, 0x139F)],
+}
+_BLOCK = 0x80
+_CASELESS_SHARE = 0.05  # of the characters
 
 
 class View(NamedTuple):
@@ -46,7 +64,7 @@ class Views(Struct):
         self.views = array_of(_View, views)
         self.values = np.full((len(views), max_length + 2 * REACH), _BEFORE, np.int64)
         self.bounds = np.zeros(columns + 1, np.int64)  # where the current token's fields start
-        self.lower, self.shape = character_tables()
+        self.lower, self.shape, self.script = character_tables()
         self.length = 0
 
     def read(self, codes: NDArray[np.uint32], offset: int, length: int) -> int:
@@ -72,10 +90,10 @@ class Views(Struct):
         if view.transform == EXACT:
             for index in range(start, end):
                 state = mix(state, int(codes[index]))
-        elif view.transform == SHAPE:  # McDonald's -> XxXx'x
-            last = 0
+        elif view.transform in (SHAPE, SCRIPT):  # McDonald's -> XxXx'x
+            last, kinds = 0, self.shape if view.transform == SHAPE else self.script
             for index in range(start, end):
-                kind = int(self.shape[min(codes[index], _CASED - 1)])
+                kind = int(kinds[min(codes[index], _CASED - 1)])
                 state = state if kind == last else mix(state, kind)
                 last = kind
         else:
@@ -90,8 +108,8 @@ class Views(Struct):
 
 
 @cache
-def character_tables() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    """Each character in lower case with digits as 0, and its class in a word's shape."""
+def character_tables() -> tuple[NDArray[np.uint32], ...]:
+    """Each character in lower case with digits as 0, and its class in a shape and in a script."""
     codes = np.arange(_CASED, dtype=np.uint32)
     characters = codes.view("U1")
     upper, digits = np.strings.istitle(characters), np.strings.isdecimal(characters)
@@ -102,7 +120,20 @@ def character_tables() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
     shape[np.strings.islower(characters)] = ord("x")
     shape[upper] = ord("X")
     shape[digits] = _ZERO
-    return lower, shape
+    caseless, script = shape == ord("c"), shape.copy()
+    script[caseless] = codes[caseless] & ~np.uint32(_BLOCK - 1)
+    for sign, ranges in _SCRIPTS.items():
+        for first, last in ranges:
+            script[first : last + 1][caseless[first : last + 1]] = ord(sign)
+    script[: _BLOCK * 2][caseless[: _BLOCK * 2]] = ord("c")
+    return lower, shape, script
+
+
+def has_caseless_letters(words: Sequence[str]) -> bool:
+    """Whether so many letters have no case, as kanji, that `.script` says more than `.shape`."""
+    codes = np.frombuffer("".join(words).encode("utf-32-le", "surrogatepass"), np.uint32)
+    shapes = character_tables()[1].take(codes, mode="clip")
+    return bool(np.count_nonzero(shapes == ord("c")) > _CASELESS_SHARE * len(codes))
 
 
 # What a register holds, once a token has its label.
@@ -261,7 +292,7 @@ class TemplateSet:
             raise InputError(f"no column {atom['name']!r} among {', '.join(self.columns)}")
         transform = TRANSFORMS.get(atom["transform"] or "")
         if transform is None or (transform in (PREFIX, SUFFIX)) != bool(atom["size"]):
-            raise InputError("a column's views are .lower, .shape, .prefixN and .suffixN")
+            raise InputError("a column's views are .lower, .shape, .script, .prefixN and .suffixN")
         return View(self.columns.index(atom["name"]), transform, int(atom["size"] or 0))
 
     def _predicted(self, atom: re.Match[str], layer: int, offset: int) -> int:

@@ -1,0 +1,82 @@
+"""Sentences on their way to a model and back: in batches, and documents in parts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, pairwise
+from typing import Any, Protocol, TypeVar
+
+from laso.corpus.schemes import rewrite
+from laso.corpus.sentence import PAUSE, LabelColumn, Sentence, as_rows, by_layer
+
+_CHARACTERS_A_TOKEN = 64  # a batch of longer tokens is smaller
+
+
+class _Sized(Protocol):
+    @property
+    def size(self) -> int: ...
+
+    def characters(self) -> int: ...
+
+
+S = TypeVar("S", bound=_Sized)
+T = TypeVar("T")
+
+
+def batches(items: Iterable[S], tokens: int) -> Iterator[list[S]]:
+    """Lists of about so many tokens. A pause in a pipe ends one early."""
+    batch: list[S] = []
+    weight = 0
+    for item in items:
+        if item is not PAUSE:
+            batch.append(item)
+            weight += 1 + max(item.size, item.characters() // _CHARACTERS_A_TOKEN)
+        if batch and (weight >= tokens or item is PAUSE):
+            yield batch
+            batch, weight = [], 0
+    if batch:
+        yield batch
+
+
+class Parts:
+    """A batch as a tagger takes it. An item that is a whole document becomes several sentences."""
+
+    def __init__(self, batch: Sequence[Sentence], inputs: Iterable[list[list[str]]]) -> None:
+        self.edges = [(0, *each.breaks(), each.size) for each in batch]
+        self.sentences: list[list[Any]] = []
+        for edges, rows in zip(self.edges, map(as_rows, inputs), strict=True):
+            self.sentences += [rows[a:b] for a, b in pairwise(edges)] if edges[2:] else [rows]
+
+    def grouped(self, answers: Iterable[T]) -> Iterator[list[T]]:
+        """From an answer for each sentence, those for each item."""
+        rest = iter(answers)
+        return (list(islice(rest, len(edges) - 1)) for edges in self.edges)
+
+    def joined(self, answers: list[list[LabelColumn]], scheme: str) -> list[list[LabelColumn]]:
+        """The same for layers of labels, which are joined and written in this scheme."""
+        if len(answers) == len(self.edges):
+            return answers
+        return [
+            [_joined(parts, scheme) for parts in zip(*own, strict=True)]
+            for own in self.grouped(answers)
+        ]
+
+
+def as_layers(
+    labels: list[Any], names: Sequence[str], kinds: Sequence[bool], scheme: str
+) -> list[LabelColumn]:
+    """A tagger's answer for a sentence, ready to be written."""
+    layers = []
+    for name, spans, own in zip(names, kinds, by_layer(labels, len(kinds)), strict=True):
+        if not spans:
+            own = list(map(str, own))
+        elif scheme != "keep":
+            own = rewrite(own, scheme)
+        layers.append(LabelColumn(name, own, spans))
+    return layers
+
+
+def _joined(parts: Sequence[LabelColumn], scheme: str) -> LabelColumn:
+    if not parts[0].spans:
+        return parts[0]._replace(labels=list(chain.from_iterable(part.labels for part in parts)))
+    # In IOB1 and IO, spans that touch across the end of a sentence would be read as one.
+    tags = list(chain.from_iterable(rewrite(part.labels, "bio") for part in parts))
+    return parts[0]._replace(labels=tags if scheme in ("keep", "io") else rewrite(tags, scheme))

@@ -1,0 +1,262 @@
+"""`laso.evaluate`: lines gold labels up with predicted ones, from lists or from files."""
+
+import logging
+import os
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, zip_longest
+from typing import Any, TypeAlias
+
+from laso._checks import whole_number
+from laso._errors import InputError, InputTypeError, on_command_line, option
+from laso._files import PathLike
+from laso.corpus.download import locate
+from laso.corpus.formats.conllu import TreebankSentence
+from laso.corpus.guess import SAMPLE, Hints, Sample
+from laso.corpus.io import Corpus
+from laso.corpus.lists import label_layers
+from laso.corpus.metrics import Scores
+from laso.corpus.options import ReadOptions, listed
+from laso.corpus.reader import Reader
+from laso.corpus.schemes import are_span_tags, detect_scheme, other_spelling, read_spans, rewrite
+from laso.corpus.selection import Example, check_labels
+from laso.corpus.sentence import RANK, LabelColumn, Sentence
+from laso.corpus.tasks import Task, task_named
+
+Labels: TypeAlias = Iterable[Sequence[Any]] | Corpus | PathLike
+_Pairs: TypeAlias = Iterator[tuple[Example, list[LabelColumn]]]  # gold, and what was found
+
+
+def evaluate(
+    gold: Labels,
+    predicted: Labels | None = None,
+    *,
+    task: str | None = None,
+    confusions: int = 0,
+    **options: Any,
+) -> Scores:
+    """Compare predicted labels with gold ones, as conlleval does.
+
+    ```python
+    scores = laso.evaluate(test.labels, tagger.predict(test.sentences))
+    print(scores.f1, scores.labels["PER"].recall)
+    ```
+
+    Span tags may be in any scheme, and the two sides need not share one.
+
+    Args:
+        gold: A list of labels for each sentence, a `Corpus`, or a file's name.
+        predicted: The same. Leave it out if `gold` is a file that holds both.
+        task: Says whether the labels are span tags. By default their look tells.
+        confusions: How many of the commonest mistakes to keep, with examples.
+        **options: For files, as in `read`. `labels` names the gold and the predicted column.
+    """
+    reader = Reader(ReadOptions.of(options), None if task is None else task_named(task))
+    whole_number("confusions", confusions, least=0)
+    if isinstance(gold, str | os.PathLike) and predicted is None:
+        pairs = _in_one_file(gold, reader)
+    elif isinstance(gold, str | os.PathLike) and isinstance(predicted, str | os.PathLike):
+        pairs = _in_two_files(locate(gold, "test"), predicted, reader)
+    elif (
+        predicted is None
+        or isinstance(gold, str | os.PathLike)
+        or isinstance(predicted, str | os.PathLike)
+    ):
+        raise InputTypeError(
+            "give two lists of labels, two files, or one file that holds both; laso.read reads a "
+            "file"
+        )
+    else:
+        pairs = _in_lists(gold, predicted, reader)
+    if not (sample := list(islice(pairs, SAMPLE))):
+        raise InputError("there are no labels to compare")
+    scheme = scheme_of(example.layers[-1] for example, _ in sample)
+    # Predictions that are already in the gold scheme stay as they are, as in conlleval.
+    differs = scheme != scheme_of(found[-1] for _, found in sample)
+    scores = Scores([layer.spans for layer in sample[0][1]], confusions)
+    for example, found in chain(sample, pairs):
+        if differs and None not in found[-1].labels:
+            found[-1] = found[-1]._replace(labels=rewrite(found[-1].labels, scheme))
+        add_sentence(scores, example, found)
+    return scores
+
+
+def span_f1(tagger: Any, sentences: Iterable[Any], labels: Iterable[Sequence[Any]]) -> float:
+    """A scorer for scikit-learn: the tagger's span F1 on these sentences, from 0 to 1.
+
+    ```python
+    GridSearchCV(laso.Tagger("ner"), {"beam": [1, 5]}, scoring=laso.span_f1)
+    ```
+    """
+    return evaluate(labels, tagger.predict(sentences)).f1 / 100
+
+
+def spans_of(tags: Sequence[str]) -> list[tuple[int, int, str]]:
+    """The `(start, end, type)` of each span that a sentence's tags mark, in any scheme.
+
+    ```python
+    assert laso.spans_of(["B-PER", "I-PER", "O"]) == [(0, 2, "PER")]
+    ```
+    """
+    return [(start, end, kind) for start, end, kind in read_spans(tags)]
+
+
+def add_sentence(scores: Scores, gold: Example, found: Sequence[LabelColumn]) -> None:
+    sentence, words = gold.sentence, gold.inputs[0]
+    for right, own in zip(gold.layers, found, strict=True):
+        for labels in (right.labels, own.labels):
+            if None in labels:
+                place = sentence.place(labels.index(None))
+                raise InputError(f"{place}: a label is missing, and a score needs them all")
+        if scores._most_confusions and right.labels != own.labels:
+            scores._confusions.add(sentence, words, right.labels, own.labels, spans=right.spans)
+    scores._add([layer.labels for layer in gold.layers], [layer.labels for layer in found])
+
+
+def scheme_of(layers: Iterable[LabelColumn]) -> str:
+    """The scheme to compare in. Tags in any other would count as wrong tokens."""
+    tags = [layer.labels for layer in layers if layer.spans and None not in layer.labels]
+    scheme = detect_scheme(tags, list(map(read_spans, tags)))
+    return "iob1" if scheme == "io" else scheme  # the same, until two spans touch
+
+
+def _in_lists(gold: Any, predicted: Any, reader: Reader) -> _Pairs:
+    corpus = next((each for each in (gold, predicted) if isinstance(each, Corpus)), None)
+    sides = [
+        _layers(name, each, reader) for name, each in (("gold", gold), ("predicted", predicted))
+    ]
+    if len(sides[0]) != len(sides[1]):
+        raise InputError("one side has pairs of labels, and the other does not")
+    if (counts := [len(side[0]) for side in sides])[0] != counts[1]:
+        raise InputError(f"{counts[0]} gold sentences, but {counts[1]} predicted")
+    if reader.task is not None:
+        kinds = reader.task.layers
+    else:
+        kinds = (False, are_span_tags(set().union(*sides[0][-1], *sides[1][-1]) - {None}))[
+            -len(sides[0]) :
+        ]
+    if len(kinds) != len(sides[0]):
+        raise InputError(f"these labels do not fit the task, which has {len(kinds)} for a token")
+    for number in range(counts[0]):
+        right, own = (
+            [
+                LabelColumn("", layer[number], spans)
+                for layer, spans in zip(side, kinds, strict=True)
+            ]
+            for side in sides
+        )
+        sentence = Sentence("", number, len(right[0].labels), {})
+        if len(own[0].labels) != sentence.size:
+            raise InputError(
+                f"{sentence.place()} has {sentence.size} gold labels, but {len(own[0].labels)} "
+                "predicted"
+            )
+        for layer in (*right, *own):
+            check_labels(sentence, layer)
+        words = [f"#{row}" for row in range(sentence.size)]
+        if corpus is not None:
+            words = [
+                token if isinstance(token, str) else token[0] for token in corpus.sentences[number]
+            ]
+        yield Example(sentence, sentence, [words], right), own
+
+
+def _layers(name: str, given: Any, reader: Reader) -> list[list[list[Any]]]:
+    """By layer and sentence, with numbers named and span tags spelled as usual."""
+    layers = label_layers(f"{name} labels", given.labels if isinstance(given, Corpus) else given)
+    if isinstance(names := reader.options.names_of_labels(), Sequence) and names:
+        named = dict(enumerate(names))
+        layers[-1] = [[named.get(label, label) for label in own] for own in layers[-1]]
+    if reader.task is None or reader.task.layers[-1]:
+        counts = Counter(label for own in layers[-1] for label in own if label is not None)
+        if spelling := other_spelling(counts, bare=reader.task is not None):
+            layers[-1] = [list(map(spelling, own)) for own in layers[-1]]
+    return layers
+
+
+def _in_one_file(source: PathLike, reader: Reader) -> _Pairs:
+    sample, spans = _open(source, reader, listed(reader.options.labels)), _may_be_spans(reader.task)
+    names = list(map(sample.first.find, listed(reader.options.labels)))
+    if not names:
+        predicted = sample.predicted(spans=spans)
+        if predicted is None or (gold := sample.gold_for(predicted)) is None:
+            raise InputError(
+                f"{sample.first.place()}: a gold and a predicted label are needed; name their "
+                f"columns with {option('labels', ['GOLD', 'PREDICTED'])}, or give the gold "
+                f"file{on_command_line(' with --gold')}"
+            )
+        names = [gold, predicted]
+    if not len(set(names)) == len(names) == 2:
+        raise InputError(
+            f"{option('labels')} must name 2 columns here: the gold and the predicted labels"
+        )
+    for example in _examples(sample, reader, names, reader.task and spans)[1]:
+        yield example._replace(layers=example.layers[:1]), example.layers[1:]
+
+
+def _in_two_files(gold: PathLike, predicted: PathLike, reader: Reader) -> _Pairs:
+    labels, spans = listed(reader.options.labels), _may_be_spans(reader.task)
+    ours, right = _open(predicted, reader, labels[-1:]), _open(gold, reader, [], look=False)
+    added = own = ours.first.find(labels[-1]) if labels else ours.predicted(spans=spans)
+    if own is None:  # tagging may have written over a column
+        plain = not spans or (
+            reader.task is None
+            and (isinstance(ours.first, TreebankSentence) or not ours.tag_columns())
+        )
+        own = ours.labels([not plain], Hints())[0]
+        if changed := ours.overwritten(own, right):
+            if changed != own:
+                logging.getLogger("laso").info(f"Scoring {changed}, in which the files differ")
+            own, labels = changed, [changed]
+    spans, found = _examples(ours, reader, [own], reader.task and spans)
+    right.look_for(labels[:1], spans=spans)
+    name = (
+        right.first.find(labels[0])
+        if labels
+        else right.labels([spans], Hints(kinds=ours.kinds(own)))[0]
+    )
+    untouched = not labels and added in (None, name)  # such a column would score 100%
+    for wanted, given in zip_longest(_examples(right, reader, [name], spans)[1], found):
+        if wanted is None or given is None:
+            raise InputError(f"{(wanted or given).sentence.place()}: the other file has ended")
+        if wanted.inputs != given.inputs:
+            raise InputError(
+                f"{given.sentence.place()} and {wanted.sentence.place()}: the words differ"
+            )
+        untouched = untouched and wanted.layers[0].labels == given.layers[0].labels
+        yield wanted, given.layers
+    if untouched:
+        warnings.warn(
+            f"column {own} is the same in both files, and may hold no predictions; "
+            f"name the columns to compare with {option('labels', ['GOLD', 'PREDICTED'])}",
+            stacklevel=1,
+        )
+
+
+def _may_be_spans(task: Task | None) -> bool:
+    if task is not None and task.paired:
+        raise InputError(
+            f"score one layer of a file at a time, with {option('labels', ['GOLD', 'PREDICTED'])}, "
+            f"or use {on_command_line('laso eval') or 'Tagger.evaluate'}"
+        )
+    return task is None or task.layers[0]
+
+
+def _open(source: PathLike, reader: Reader, labels: list[str], *, look: bool = True) -> Sample:
+    """Without the runners-up of n-best lists."""
+    spans, file = _may_be_spans(reader.task), reader.open(source)
+    best = (each for each in file.sentences if each.size and each.note(RANK) in (None, "1"))
+    sample = reader.sample(file._replace(sentences=best))
+    if look:
+        sample.look_for(labels, spans=spans)
+    return sample
+
+
+def _examples(
+    sample: Sample, reader: Reader, names: list[str], spans: bool | None
+) -> tuple[bool, Iterator[Example]]:
+    """Whether these columns hold span tags, and the examples. Words serve only to show errors."""
+    words = [*map(sample.first.find, listed(reader.options.columns)), *sample.inputs(), names[0]]
+    selection = reader.select(sample, words[:1], dict.fromkeys(names, spans))
+    return selection.labels[names[0]], selection.examples(sample.everything)

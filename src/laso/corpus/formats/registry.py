@@ -1,0 +1,164 @@
+"""The table of formats: how each is recognised, read and written. A new format is a row."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from laso._checks import one_of
+from laso._errors import InputTypeError
+from laso._files import PathLike, is_terminal, printable, read_text, split_packing
+from laso.corpus.formats import conll, conllu, display, inline, jsonl, passages, tables
+from laso.corpus.options import ReadOptions, Source
+from laso.corpus.sentence import MAX_SENTENCE, Labelled, Sentence, by_sentence, too_long
+
+Readable: TypeAlias = PathLike | Iterable[Mapping[str, Any]]  # a file, or rows as JSON has them
+
+_LOOK_AHEAD = 1 << 20  # characters
+
+
+class Opening(NamedTuple):
+    """What a file is recognised by."""
+
+    source: Source
+    text: str
+    line: str  # the first that is no comment
+    named: str | None  # the format that its ending is for
+
+
+class Format(NamedTuple):
+    suffixes: tuple[str, ...] = ()
+    claims: Callable[[Opening], bool] = lambda _: False
+    read: Callable[[Source], Iterator[Sentence]] | None = None
+    write: Callable[[Iterable[Labelled]], Iterator[str]] | None = None
+    shows_text: bool = False  # it writes whole texts, with spans of characters
+    needs_mark: bool = False  # it has no way of its own to show that a label is unknown
+
+
+# A file is of the first format that claims it. The endings .conll and .tsv are given to several
+# formats, so they settle nothing.
+FORMATS = {
+    "conllu": Format(
+        (".conllu", ".conllup"),
+        lambda o: o.named == "conllu" or conllu.is_conllu(o.text, o.line),
+        conllu.read,
+        conllu.write,
+    ),
+    "jsonl": Format(
+        (".jsonl", ".ndjson", ".json"),
+        lambda o: o.named == "jsonl" or jsonl.is_json(o.text, o.line),
+        jsonl.read,
+        jsonl.write,
+    ),
+    "brat": Format((".ann",), lambda o: o.named == "brat", passages.read_brat),
+    "tsv": Format(
+        (".tsv",),
+        lambda o: (
+            o.named != "csv"
+            and tables.is_table(o.source, o.text, o.line, "\t", named=o.named == "tsv")
+        ),
+        partial(tables.read, separators="\t"),
+        partial(tables.write, separator="\t"),
+        needs_mark=True,
+    ),
+    "csv": Format(
+        (".csv",),
+        lambda o: o.named == "csv" or tables.is_table(o.source, o.text, o.line, ",;", named=False),
+        partial(tables.read, separators=tables.SEPARATORS),
+        partial(tables.write, separator=","),
+        needs_mark=True,
+    ),
+    "inline": Format((), lambda o: inline.is_inline(o.line), inline.read),
+    "columns": Format((".conll",), lambda _: True, conll.read, conll.write, needs_mark=True),
+    "text": Format(read=passages.read_plain),
+    "spans": Format(write=jsonl.write_with_spans, shows_text=True),
+    "html": Format((".html",), write=display.write_html, shows_text=True),
+    "terminal": Format(write=display.write_terminal, shows_text=True),
+}
+READERS = {name: row.read for name, row in FORMATS.items() if row.read}
+WRITERS = {name: row.write for name, row in FORMATS.items() if row.write}
+
+
+class OpenFile(NamedTuple):
+    name: str
+    format: str
+    sentences: Iterator[Sentence]  # those with no tokens too, which carry the other lines
+
+
+def open_file(
+    given: Readable, options: ReadOptions, likely: Iterable[str] = (), words: str | None = None
+) -> OpenFile:
+    """`likely` and `words` are as in `Source`."""
+    options.tokenize  # noqa: B018 (a bad tokenizer is reported first)
+    if not isinstance(given, str | os.PathLike):
+        rows = jsonl.read_rows(_rows_of(given), options, words)
+        return OpenFile("the data", "jsonl", map(_within_limit, rows))
+    source = Source(given, read_text(given, options.encoding), options, list(likely), words)
+    format = options.format
+    if format is None:
+        format, source = _recognise(source)
+    read = READERS[one_of("format", format, READERS)]
+    return OpenFile(source.name, str(format), map(_within_limit, read(source)))
+
+
+def format_named_by(path: Readable | None) -> str | None:
+    if not isinstance(path, str | os.PathLike):
+        return None
+    suffix = Path(split_packing(Path(path).name)[0]).suffix.lower()
+    return next((name for name, row in FORMATS.items() if suffix in row.suffixes), None)
+
+
+def target_of(to: str | None, output: PathLike | None) -> str | None:
+    """The format to write, if the caller or the output's name says."""
+    if to is not None:
+        return str(one_of("the format to write", to, WRITERS))
+    return named if (named := format_named_by(output)) in WRITERS else None
+
+
+def written(
+    items: Iterable[Labelled], target: str | None, output: PathLike | None
+) -> Iterator[str]:
+    """With no `target`, the text that was read, with the labels added."""
+    texts: Iterator[str]
+    if target is None:
+        texts = (item.sentence.with_layers(item.layers, item.notes) for item in items)
+    elif FORMATS[target].shows_text:
+        texts = WRITERS[target](items)
+    else:
+        texts = WRITERS[target](chain.from_iterable(map(by_sentence, items)))
+    return map(printable, texts) if target != "terminal" and is_terminal(output) else texts
+
+
+def _recognise(source: Source) -> tuple[str, Source]:
+    chunks, text, line = iter(source.chunks), "", ""
+    for chunk in chunks:
+        text += chunk
+        line = conll.first_token_line(text[: text.rfind("\n") + 1].replace("\ufeff", ""))
+        if line or len(text) > _LOOK_AHEAD:
+            break
+    else:
+        line = conll.first_token_line(text)
+    source = source._replace(chunks=chain([text], chunks))
+    opening = Opening(source, text, line.lstrip("\t"), format_named_by(source.path))
+    # An ending that settles the format outranks what the file looks like.
+    ranked = sorted(FORMATS, key=lambda name: name != opening.named or name in ("columns", "tsv"))
+    format = next(name for name in ranked if FORMATS[name].claims(opening))
+    return "text" if source.options.document and format not in ("jsonl", "brat") else format, source
+
+
+def _rows_of(given: Any) -> Iterable[Any]:
+    if isinstance(given, Mapping):
+        raise InputTypeError(
+            f"give one list of rows, not a mapping of {', '.join(map(str, given)):.60}"
+        )
+    if isinstance(given, bytes) or not isinstance(given, Iterable) or hasattr(given, "read"):
+        raise InputTypeError(f"give the name of a file, or a list of rows, not {given!r:.60}")
+    return given.to_dict("records") if hasattr(given, "iloc") else given  # type: ignore[attr-defined]
+
+
+def _within_limit(sentence: Sentence) -> Sentence:
+    if sentence.size > MAX_SENTENCE and not sentence.breaks():
+        raise too_long(sentence.place())
+    return sentence

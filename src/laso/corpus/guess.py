@@ -1,0 +1,295 @@
+"""Tells a file's columns apart where the caller names none. docs/files.md states the rule."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
+
+from laso._errors import InputError, on_command_line, option
+from laso.corpus.formats.conll import ColumnSentence, has_words
+from laso.corpus.formats.conllu import ATTRIBUTE, TreebankSentence
+from laso.corpus.formats.registry import OpenFile
+from laso.corpus.schemes import OUTSIDE, kinds_of, other_spelling, split_tag
+from laso.corpus.sentence import MAX_PREAMBLE, MAX_TEXT, PAUSE, Sentence, count_of, too_late
+
+SAMPLE = 1000  # sentences
+
+_SAMPLE_TEXT = 2_000_000  # characters
+_SPARE_COLUMNS = 2  # more than this beyond a model's, and the lines may be running text
+_COUNTER = re.compile(r"(?:\d{1,18}[-.])?(\d{1,18})")  # 7, or 3-7 for token 7 of sentence 3
+_NEEDED = {False: "a part of speech or other label", True: "a span tag"}
+
+
+class Hints(NamedTuple):
+    """What settles the choice between several columns of span tags."""
+
+    chunks: bool = False  # as opposed to entities
+    kinds: Collection[str] = ()  # of the spans that a model knows
+    inputs: Collection[str] = ()  # columns that are read, and so hold no labels
+
+
+class Sample:
+    """The first sentences of a file: `SAMPLE` of them or, from a pipe, those that have come."""
+
+    def __init__(self, file: OpenFile, unknown: str | None = None) -> None:
+        self.name, self.format, self._unknown = file.name, file.format, unknown
+        self.sentences: list[Sentence] = []  # those that have tokens
+        self._counts: dict[str, Counter[Any]] = {}
+        held, size = list[Sentence](), 0
+        for sentence in file.sentences:
+            held.append(sentence)
+            self.sentences += [sentence] * bool(sentence.size)
+            size += sentence.characters()
+            full = len(self.sentences) == SAMPLE or size > _SAMPLE_TEXT or len(held) > MAX_PREAMBLE
+            if self.sentences and (full or (sentence is PAUSE and not self._may_count())):
+                break
+            if len(held) > MAX_PREAMBLE or size > MAX_TEXT:
+                raise too_late(self.name)
+        self.everything: Iterator[Sentence] = chain(held, file.sentences)
+
+    @cached_property
+    def first(self) -> Sentence:
+        """The sentence whose columns stand for the file's."""
+        if not self.sentences:
+            raise InputError(f"{self.name} holds no tokens")
+        return self.sentences[0]
+
+    def look_for(self, labels: Sequence[str], *, spans: bool) -> None:
+        """Go by a sentence that shows its labels, since in some formats not each does."""
+        if self.first.numbered:
+            return
+        for sentence in self.sentences:
+            roles = sentence.roles()
+            wanted: Sequence[str | None] = labels or [
+                roles.tags if spans else roles.pos or roles.tags
+            ]
+            if all(name and sentence.shows(name) for name in wanted):
+                self.first = sentence
+                return
+        self.first = next((each for each in self.sentences if each.roles().pos), self.first)
+        if spans and not labels:
+            self.everything = _without_late_tags(self.everything, self.first)
+
+    def inputs(self) -> list[str]:
+        """The words, and the columns that may be read with them, which may run on into labels."""
+        if not self.first.numbered:
+            return self.first.roles().inputs
+        names, start = self.first.names(), 0
+        for place, name in enumerate(names[:-1]):
+            if self._is_counter(name) or (place == start and self.holds_spans(name)):
+                start = place + 1
+            elif any(len(set(each.column(name))) > 1 for each in self.sentences):
+                break  # but a document's name may stand before a counter
+        return names if start and self.holds_spans(names[start]) else names[start:]
+
+    def labels(self, layers: Sequence[bool], hints: Hints) -> list[str]:
+        """A column for each layer, of span tags or of plain labels."""
+        first = self.first
+        found = [self.tags(hints) if spans else self.pos() for spans in layers]
+        if found == [None] and not layers[0]:
+            found = [self.tags(hints)]
+        if len(chosen := list(dict.fromkeys(filter(None, found)))) == len(layers):
+            return chosen
+        needed = " and ".join(["a word", *map(_NEEDED.__getitem__, layers)])
+        if first.numbered and (count := len(first.names())) <= len(layers):
+            raise InputError(
+                f"{first.place()}: {count_of(count)}, but {len(layers) + 1} are needed: {needed}"
+            )
+        if first.numbered:
+            hint = f" and {option('columns')} (the words seem to be column {self.inputs()[0]})"
+        else:
+            hint = f", or use {option('task', 'pos')}" if self.pos() else ""
+        raise InputError(
+            f"{first.place()}: a token needs {needed}; name the column with "
+            f"{option('labels')}{hint}. The columns are {', '.join(first.names()):.200}"
+        )
+
+    def pos(self) -> str | None:
+        return (
+            next(iter(self.inputs()[1:]), None) if self.first.numbered else self.first.roles().pos
+        )
+
+    def tags(self, hints: Hints) -> str | None:
+        found = self.tag_columns()
+        if len(found) > 1:
+            found = [name for name in found if name not in hints.inputs] or found
+            found = self._like(found, hints.kinds)
+        if len(found) > 1:
+            chosen = [name for name in found if self.holds_chunks(name) == hints.chunks]
+            if len(chosen) != 1:
+                raise InputError(
+                    f"{self.name}: columns {' and '.join(found):.200} each hold span tags; "
+                    f"say which are the labels, as with {option('labels', found[0])}"
+                )
+            found = chosen
+        return found[0] if found else None
+
+    def tag_columns(self) -> list[str]:
+        """Those that hold span tags, or else the one where labels usually are."""
+        if not self.first.numbered:
+            roles = self.first.roles()
+            return list(dict.fromkeys(filter(None, (roles.chunks, roles.tags))))
+        words, *after = self.inputs()
+        found = [name for name in self.first.names() if name != words and self.holds_spans(name)]
+        # A column of O alone is more likely labels at the end of the line than before them.
+        untyped_last = [
+            name for name in after[-1:] if name in found or all(map(split_tag, self.counts(name)))
+        ]
+        typed = [name for name in found if self.kinds(name)]
+        return list(dict.fromkeys(typed + untyped_last)) or found[:1] or after[-1:]
+
+    def holds_spans(self, name: str) -> bool:
+        counts = self._respelled(name)
+        tags = sum(count for label, count in counts.items() if split_tag(label))
+        most = counts.total() / 2
+        return tags > most and (bool(kinds_of(counts)) or counts[OUTSIDE] > max(1, most))
+
+    def holds_chunks(self, name: str) -> bool:
+        """Chunks include noun phrases, or at least cover most tokens; entities do neither."""
+        if not self.first.numbered:
+            return name == self.first.roles().chunks
+        counts = self.counts(name)
+        return "NP" in self.kinds(name) or 4 * counts[OUTSIDE] < counts.total()
+
+    def kinds(self, name: str) -> set[str]:
+        return kinds_of(self._respelled(name))
+
+    def counts(self, name: str) -> Counter[Any]:
+        """How often each known label stands in the column."""
+        if name not in self._counts:
+            having = (each for each in self.sentences if each.numbered or each.has(name))
+            counts = Counter(
+                chain.from_iterable(each.for_labels({name: True}).column(name) for each in having)
+            )
+            del counts[None], counts[self._unknown]
+            self._counts[name] = counts
+        return self._counts[name]
+
+    def predicted(self, *, spans: bool) -> str | None:
+        """The column that tagging adds."""
+        first = self.first
+        if first.numbered:
+            return self._without_confidence()[-1]
+        names = ["predicted", "predicted_pos"] if spans else ["predicted_pos"]
+        if isinstance(first, TreebankSentence):
+            return next(
+                filter(first.shows, (ATTRIBUTE + name.capitalize() for name in names)), None
+            )
+        return next((name for name in (*names, "predicted") if name in first.names()), None)
+
+    def gold_for(self, predicted: str) -> str | None:
+        """The column of the same file that these predictions are to be compared with."""
+        if not self.first.numbered:
+            return self.labels([not predicted.endswith("pos")], Hints(kinds=self.kinds(predicted)))[
+                0
+            ]
+        before = self._without_confidence()[:-1]
+        if (
+            not before
+            or not self.holds_spans(predicted)
+            or self.counts(before[-1]).keys() == {OUTSIDE}
+        ):
+            return next(reversed(before), None)
+        return (
+            self._like(list(filter(self.holds_spans, before)), self.kinds(predicted)) or before
+        )[-1]
+
+    def overwritten(self, usual: str, gold: "Sample") -> str | None:
+        """The column in which this file differs from `gold`: the `usual` one, or the only such."""
+        changed = {
+            name
+            for ours, right in zip(self.sentences, gold.sentences, strict=False)
+            for name, values in ours.columns.items()
+            if right.columns.get(name, values) != values
+            and all(any(cell != "_" for cell in each) for each in (values, right.columns[name]))
+        } - {"id", "misc", *self.inputs()[:1]}
+        if usual in changed:
+            return usual
+        return changed.pop() if len(changed) == 1 and usual in self.first.columns else None
+
+    def check_inputs(
+        self, inputs: list[str], reads: Sequence[str], classes: Collection[Any]
+    ) -> None:
+        """A file of words and tags, or of running text, has columns enough for a model too."""
+        first, model = self.first, f"the model reads {', '.join(reads)}"
+        if (
+            len(inputs) > 1
+            and self.ends_in_tags(kinds_of(classes))
+            and inputs[-1] == first.names()[-1]
+        ):
+            shown = next(each for each in self.sentences if kinds_of(each.column(inputs[-1])))
+            raise InputError(f"{shown.place()}: the last column holds tags, but {model}")
+        if not isinstance(first, ColumnSentence):
+            return
+        wide = len(self.inputs()) > len(reads) + _SPARE_COLUMNS and not any(
+            map(self.holds_spans, first.names())
+        )
+        if wide or all(_is_line_of_text(each, classes) for each in self.sentences):
+            warnings.warn(
+                f"{first.place()} has {len(first.columns)} columns, and {model}; the input should "
+                "be one token a line, or else add "
+                f"{on_command_line('--text') or option('format', 'text')}",
+                stacklevel=1,
+            )
+
+    def ends_in_tags(self, kinds: Collection[str]) -> bool:
+        last = self.first.names()[-1]
+        return (
+            self.first.numbered
+            and self.holds_spans(last)
+            and not self.kinds(last).isdisjoint(kinds)
+        )
+
+    def _like(self, names: list[str], kinds: Collection[str]) -> list[str]:
+        return [name for name in names if not self.kinds(name).isdisjoint(kinds)] or names
+
+    def _respelled(self, name: str) -> Counter[Any]:
+        counts = self.counts(name)
+        spelling = other_spelling(counts, bare=False)
+        return Counter({spelling(label): n for label, n in counts.items()}) if spelling else counts
+
+    def _is_counter(self, name: str) -> bool:
+        """Numbers that do not fall within a sentence: of tokens, sentences or characters."""
+        steps = []
+        for sentence in self.sentences:
+            found = list(map(_COUNTER.fullmatch, sentence.column(name)))
+            if not all(found):
+                return False
+            steps += [a <= b for a, b in pairwise(int(match[1]) for match in found if match)]
+        return (
+            sum(steps) >= 0.9 * len(steps)
+            if steps
+            else self.counts(name)["1"] == len(self.sentences) > 1
+        )
+
+    def _may_count(self) -> bool:
+        """One token that starts with a number does not show whether that is a counter."""
+        first = self.sentences[0]
+        lone = len(self.sentences) == first.size == 1 < len(first.columns)
+        return lone and first.numbered and first.column("1") in (["0"], ["1"])
+
+    def _without_confidence(self) -> list[str]:
+        names = self.first.names()
+        weighed = all(re.fullmatch(r"[01]\.\d+", cell) for cell in self.first.column(names[-1]))
+        return names[:-1] if weighed and len(names) > 2 else names
+
+
+def _without_late_tags(sentences: Iterable[Sentence], first: Sentence) -> Iterator[Sentence]:
+    expected = first.roles().tags
+    for sentence in sentences:
+        name = sentence.roles().tags if sentence.size else None
+        if name and name != expected and sentence.shows(name):
+            raise InputError(
+                f"{sentence.place()}: labels appear here that the first sentences lack; "
+                f"choose the column, as with {option('labels', name)}"
+            )
+        yield sentence
+
+
+def _is_line_of_text(sentence: Sentence, classes: Collection[Any]) -> bool:
+    if not isinstance(sentence, ColumnSentence) or sentence.size > 1 or "\t" in sentence.text:
+        return False
+    return has_words(set(sentence.text.split(" ")[1:]) - set(classes))

@@ -1,0 +1,303 @@
+"""`laso.read`, `laso.stream`, `laso.write` and `laso.convert`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any, NamedTuple, Protocol
+
+from laso._checks import one_of, whole_number
+from laso._errors import InputError, InputTypeError, option
+from laso._files import PathLike, refuse_overwriting, write_text
+from laso.corpus.document import Document
+from laso.corpus.download import locate
+from laso.corpus.formats.passages import Passage
+from laso.corpus.formats.registry import FORMATS, WRITERS, Readable, target_of, written
+from laso.corpus.lists import labelled_items
+from laso.corpus.options import LabelNames, Names, ReadOptions
+from laso.corpus.reader import Reader, SavedColumns
+from laso.corpus.schemes import SCHEMES, rewrite
+from laso.corpus.selection import Example, Selection
+from laso.corpus.sentence import LabelColumn, Labelled, Sentence, as_rows, by_sentence
+from laso.corpus.tasks import task_named
+from laso.corpus.text import Tokenizer
+
+
+class Origin(NamedTuple):
+    """How some sentences were read."""
+
+    reader: Reader
+    selection: Selection
+    saved: SavedColumns
+
+
+class Sentences(list[Any]):
+    """A list that knows how it was read, so that a tagger fitted to it can remember that."""
+
+    def __init__(self, origin: Origin, sentences: Iterable[Any] = ()) -> None:
+        super().__init__(sentences)
+        self.origin = origin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+class Corpus(NamedTuple):
+    """Sentences and their labels, as `fit` takes them: `tagger.fit(*corpus)`.
+
+    Attributes:
+        sentences: For each sentence its words or, if several columns are read, a tuple a token.
+        labels: For each sentence a label a token. None stands for a label that is not known.
+    """
+
+    sentences: list[list[Any]]
+    labels: list[list[Any]]
+
+    @property
+    def columns(self) -> list[str]:
+        """The file's columns that `sentences` holds."""
+        return list(self._origin().selection.inputs)
+
+    @property
+    def label_columns(self) -> list[str]:
+        """The file's columns that `labels` holds; none if it has no labels."""
+        return list(self._origin().selection.labels)
+
+    def __repr__(self) -> str:
+        tokens = sum(map(len, self.sentences))
+        return f"<Corpus of {len(self.sentences):,} sentences, {tokens:,} tokens>"
+
+    def _origin(self) -> Origin:
+        if not isinstance(self.sentences, Sentences):
+            raise AttributeError("this corpus does not know the file that it came from")
+        return self.sentences.origin
+
+    def _reader(self, options: ReadOptions) -> Reader:
+        reader, selection, saved = self._origin()
+        options = replace(options, tokenizer=options.tokenizer or reader.options.tokenizer)
+        return Reader(options, reader.task, selection.inputs, reader.classes, saved)
+
+
+class Trained(Protocol):
+    def _reader(self, options: ReadOptions) -> Reader: ...
+
+
+def read(
+    source: Readable,
+    task: str | None = None,
+    *,
+    like: Trained | None = None,
+    format: str | None = None,
+    columns: Names | None = None,
+    labels: Names | None = None,
+    sentence: Names | None = None,
+    tokenizer: Tokenizer | str | None = None,
+    encoding: str = "utf-8",
+    unknown: str | int | None = None,
+    label_names: str | LabelNames | None = None,
+    offsets: str | None = None,
+    document: bool = False,
+    language: str | None = None,
+) -> Corpus:
+    """Read a corpus, in any format that the commands read.
+
+    ```python
+    train = laso.read("train.conll", task="ner")
+    tagger = laso.Tagger("ner").fit(train.sentences, train.labels)
+    ```
+
+    In a labelled file, sentences with no known label are left out.
+
+    Args:
+        source: A file's name, "-" for standard input, or rows such as a Hugging Face dataset's.
+            "conll2000" and "conll2000:test" stand for the two parts of that corpus.
+        task: Take the columns that this task needs. By default, take whatever labels there are.
+        like: A tagger or a corpus. Read the columns that it was trained on, or read from.
+        format: "columns", "conllu", "jsonl", "csv", "tsv", "inline", "brat" or "text". By default
+            the file's name or its first lines tell.
+        columns: The columns to read, words first, by name or by number from 1.
+        labels: The column of labels; for the joint task, two.
+        sentence: In a table, the column that tells sentences apart.
+        tokenizer: A function from a text to its tokens, or its name as "module:function".
+        encoding: The file's encoding.
+        unknown: The label that means "not known".
+        label_names: What the labels 0, 1, ... stand for, or a dict of such lists by column.
+        offsets: What the offsets of spans count: "code-points" or "utf-16".
+        document: Split each text into sentences. A file of plain text is then one text.
+        language: The language of those texts, as a code such as "de". The default is English.
+    """
+    options = ReadOptions(
+        format,
+        columns,
+        labels,
+        sentence,
+        tokenizer,
+        encoding,
+        unknown,
+        label_names,
+        offsets,
+        document,
+        language,
+    )
+    return next(_corpora(source, _reader(task, like, options), None))
+
+
+def stream(
+    source: Readable,
+    task: str | None = None,
+    *,
+    batch_size: int = 1000,
+    like: Trained | None = None,
+    **options: Any,
+) -> Iterator[Corpus]:
+    """`read`, a batch of sentences at a time, so that memory does not grow with the file.
+
+    ```python
+    for batch in laso.stream("train.conll", task="ner", batch_size=5000):
+        tagger.partial_fit(batch.sentences, batch.labels)
+    ```
+    """
+    reader = _reader(task, like, ReadOptions.of(options))
+    return _corpora(source, reader, whole_number("batch_size", batch_size))
+
+
+def write(
+    path: PathLike | None,
+    sentences: Iterable[Sequence[Any]] | Iterable[Document] | Corpus,
+    labels: Iterable[Sequence[Any]] | None = None,
+    *,
+    format: str | None = None,
+    scheme: str = "keep",
+    unknown: str | None = None,
+) -> None:
+    """Write sentences and their labels. The file appears only once it is whole.
+
+    ```python
+    laso.write("tagged.jsonl", sentences, tagger.predict(sentences))
+    ```
+
+    Args:
+        path: A file's name, or None for standard output. The endings .gz, .bz2 and .xz compress.
+        sentences: Lists of tokens, in any iterable; or a `Corpus`; or `Document`s.
+        labels: A list of labels for each sentence, if there are any.
+        format: "columns", "conllu", "jsonl", "spans", "csv", "tsv", "html" or "terminal". By
+            default the name's ending tells, or else it is "columns".
+        scheme: How to write span tags: "bio", "iob1", "bioes", "bilou", "bmes", "ioe" or "io".
+        unknown: What to write for a label that is None, in a column file or a table.
+    """
+    target = target_of(format, path) or "columns"
+    if isinstance(sentences, Corpus) and labels is None:
+        sentences, labels = sentences
+        labels = labels if any(label is not None for own in labels for label in own) else None
+    items = labelled_items([sentences] if isinstance(sentences, Document) else sentences, labels)
+    if (first := next(items, None)) and isinstance(first.sentence, Passage) and target == "jsonl":
+        target = format or "spans"  # a document keeps its text
+    _write(path, chain([first] if first else [], items), target, scheme, unknown)
+
+
+def convert(
+    source: Readable,
+    output: PathLike | None = None,
+    *,
+    to: str | None = None,
+    scheme: str = "bio",
+    task: str | None = None,
+    **options: Any,
+) -> None:
+    """Write a file's tokens and labels in another format, or another tag scheme. It streams.
+
+    Unlike `read` and then `write`, it keeps comments, raw text and a treebank's trees where the
+    new format has room for them. `to` is as `format` in `write`; other options are as in `read`.
+    """
+    if (target := target_of(to, output)) is None:
+        raise InputError(f"say what to write with {option('to')}: {', '.join(WRITERS)}")
+    refuse_overwriting(output, [source])
+    reader = Reader(ReadOptions.of(options), None if task is None else task_named(task))
+    sample = reader.sample(reader.open(locate(source, "train")))
+    selection = reader.labelled(sample)
+    items = map(Example.labelled, selection.examples(sample.everything))
+    keep_trees = sample.format == target == "conllu" and not reader.options.columns
+    _write(output, items, None if keep_trees else target, scheme, selection.unknown)
+
+
+def known_examples(source: Readable, reader: Reader) -> tuple[Origin, Iterator[Example]]:
+    """The sentences that have any label, or all of them if the file has no column of labels."""
+    sample = reader.sample(reader.open(source))
+    selection = reader.for_model(sample)
+    examples = selection.examples(sample.everything)
+    if selection.labels:
+        examples = (each for each in examples if any(any(layer.labels) for layer in each.layers))
+    if (head := next(examples, None)) is None:
+        raise InputError(f"{sample.name} holds no labels in {', '.join(selection.labels)}")
+    return Origin(reader, selection, reader.noted(sample, selection)), chain([head], examples)
+
+
+def _reader(task: str | None, like: Trained | None, options: ReadOptions) -> Reader:
+    if like is None:
+        return Reader(options, None if task is None else task_named(task))
+    if not hasattr(like, "_reader"):
+        raise InputTypeError(f"like must be a Tagger or a Corpus, not {like!r:.60}")
+    reader = like._reader(options)
+    if task is not None and reader.task and task_named(task).layers != reader.task.layers:
+        raise InputError(f"like is for the task {reader.task.name!r}, not {task!r}")
+    return reader
+
+
+def _corpora(source: Readable, reader: Reader, size: int | None) -> Iterator[Corpus]:
+    origin, examples = known_examples(locate(source, "train"), reader)
+    items = (part for example in examples for part in by_sentence(example.labelled()))
+    while True:
+        corpus = Corpus(Sentences(origin), [])
+        for item in islice(items, size):
+            corpus.sentences.append(as_rows(item.inputs))
+            corpus.labels.append(
+                as_rows([layer.labels for layer in item.layers] or [[None] * item.sentence.size])
+            )
+        if not corpus.sentences:
+            return
+        yield corpus
+
+
+def _write(
+    path: PathLike | None,
+    items: Iterable[Labelled],
+    target: str | None,
+    scheme: str,
+    unknown: str | None,
+) -> None:
+    """With no `target`, the labels go back where they were read from."""
+    one_of("scheme", scheme, SCHEMES)
+    mark = (unknown or "") if target and FORMATS[target].needs_mark else None
+
+    def rewritten(item: Labelled) -> Labelled:
+        layers = [_in_scheme(item.sentence, layer, scheme, mark) for layer in item.layers]
+        if target:
+            names = ["pos", "tags"][2 - len(layers) :]
+            layers = [layer._replace(name=name) for layer, name in zip(layers, names, strict=True)]
+        return item._replace(layers=layers)
+
+    with write_text(path) as out:
+        out.writelines(written(map(rewritten, items), target, path))
+
+
+def _in_scheme(
+    sentence: Sentence, layer: LabelColumn, scheme: str, mark: str | None
+) -> LabelColumn:
+    """`mark` is written for an unknown label. It is None if the format has a mark of its own."""
+    changes = layer.spans and scheme != "keep"
+    if None not in layer.labels:
+        return layer._replace(labels=rewrite(layer.labels, scheme)) if changes else layer
+    place = sentence.place(layer.labels.index(None))
+    # Beside an unknown label, nobody knows where a span ends, so its tags stay as they are.
+    if changes and (
+        scheme != "bio" or any(tag[0] not in "BIO" for tag in filter(None, layer.labels))
+    ):
+        raise InputError(
+            f"{place}: a partly labelled sentence cannot change its scheme; add "
+            f"{option('scheme', 'keep')}"
+        )
+    if mark == "":
+        raise InputError(
+            f"{place}: a label is not known; say how to write that, as with "
+            f"{option('unknown', '?')}, or write JSON Lines"
+        )
+    return layer._replace(labels=[mark if label is None else label for label in layer.labels])

@@ -1,0 +1,93 @@
+"""How the caller wants a file read, and a file as its reader gets it."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeAlias
+
+from laso._checks import one_of
+from laso._errors import InputError, InputTypeError, option
+from laso._files import PathLike, display_name, whole_lines
+from laso.corpus.text import Tokenizer, as_tokenizer
+
+Names: TypeAlias = str | int | Sequence[str | int]  # of columns; in one string, commas part them
+LabelNames: TypeAlias = Sequence[str] | Mapping[str, Sequence[str]]
+
+OFFSETS = ("code-points", "utf-16")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """`laso.read` describes these."""
+
+    format: str | None = None
+    columns: Names | None = None
+    labels: Names | None = None
+    sentence: Names | None = None
+    tokenizer: Tokenizer | str | None = None
+    encoding: str = "utf-8"
+    unknown: str | int | None = None
+    label_names: str | LabelNames | None = None
+    offsets: str | None = None
+    document: bool = False
+    language: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.offsets is not None:
+            one_of("offsets", self.offsets, OFFSETS)
+        for name in ("encoding", "language"):
+            if not isinstance(value := getattr(self, name) or "", str):
+                raise InputTypeError(f"{name} must be a string, not {value!r:.60}")
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        known = [field.name for field in fields(cls)]
+        for name in options.keys() - known:
+            raise InputTypeError(
+                f"{name} is not an option; those of reading are {', '.join(known)}"
+            )
+        return cls(**options)
+
+    @cached_property
+    def tokenize(self) -> Tokenizer | None:
+        return as_tokenizer(self.tokenizer)
+
+    def names_of_labels(self) -> LabelNames:
+        """A string is a list with commas, or JSON, which can hold any name."""
+        names: Any = self.label_names
+        if isinstance(names, str) and re.match(r'\s*[\[{]\s*"', names):
+            try:
+                names = json.loads(names)
+            except ValueError as error:
+                raise InputError(f"{option('label_names')} is not JSON ({error})") from None
+        elif isinstance(names, str):  # in "A,,,B" the second name is a comma
+            return [each.strip() for each in re.findall(r"(?:^|,)(,(?=,|$)|[^,]*)", names) if names]
+        if isinstance(names, Mapping):
+            return {str(column): listed(own) for column, own in names.items()}
+        return listed(names)
+
+
+class Source(NamedTuple):
+    path: PathLike
+    chunks: Iterable[str]  # its text, cut anywhere
+    options: ReadOptions
+    likely: Sequence[str] = ()  # columns that a model was trained on, which the file need not have
+    words: str | None = None  # the one of those that held the words
+
+    @property
+    def name(self) -> str:
+        return display_name(self.path)
+
+    def pieces(self) -> Iterator[str]:
+        """Its text, in runs of whole lines."""
+        return whole_lines(self.name, self.chunks)
+
+
+def listed(names: Names | None) -> list[str]:
+    if isinstance(names, str):
+        return [name.strip() for name in names.split(",")] if names else []
+    if isinstance(names, Iterable):
+        return list(map(str, names))
+    return [] if names is None else [str(names)]

@@ -1,0 +1,222 @@
+"""Holds a tagger's answers up to a file's labels: to score them, or to trace its mistakes."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from laso._checks import whole_number
+from laso._errors import InputError
+from laso._files import PathLike
+from laso._search.tracing.draw import MOST_TRACES, check_destination, save_traces
+from laso._search.tracing.trace import Trace
+from laso.corpus.batches import Parts, as_layers, batches
+from laso.corpus.evaluation import add_sentence, scheme_of
+from laso.corpus.formats.passages import Passage, carry_over
+from laso.corpus.formats.registry import Readable
+from laso.corpus.guess import Sample
+from laso.corpus.io import known_examples
+from laso.corpus.metrics import Scores
+from laso.corpus.reader import Reader
+from laso.corpus.selection import Selection
+from laso.corpus.sentence import LabelColumn, Labelled, Sentence, as_rows, by_layer, by_sentence
+from laso.tagging.base import BaseTagger
+
+_LONGEST = 1000  # tokens in a sentence that is traced or explained, both of which run interpreted
+
+_BATCH = 50_000  # tokens
+
+
+class SentenceTraces:
+    """Gathers the traces of the first sentences, or of none if there is no `path`."""
+
+    def __init__(self, path: PathLike | None, beam: int | None) -> None:
+        if path is not None:
+            check_destination(path)
+        self._path, self._beam = path, beam
+        self._traces: list[Trace] = []
+
+    @property
+    def wanted(self) -> bool:
+        return self._path is not None
+
+    def add(
+        self, tagger: BaseTagger, sentence: Sentence, tokens: list[Any], gold: list[Any] | None
+    ) -> None:
+        if not self.wanted or not tokens:
+            return
+        if len(self._traces) == MOST_TRACES:
+            warnings.warn(f"{self._path} shows only the first {MOST_TRACES}", stacklevel=1)
+            self.save()  # now, in case the reader of the labels closes the pipe
+        elif len(tokens) > _LONGEST:
+            warnings.warn(f"a sentence of over {_LONGEST:,} tokens is not traced", stacklevel=1)
+        else:
+            trace = tagger.trace(tokens, gold, beam=self._beam)
+            self._traces.append(trace.labelled(title=f"Line {sentence.line_of(0)}: {trace.title}"))
+
+    def save(self) -> None:
+        if self._path is not None:
+            save_traces(self._traces, self._path)
+            self._path = None
+
+
+class Gold:
+    """The right labels of a file that need not have any, in the form that a model takes."""
+
+    def __init__(
+        self, reader: Reader, sample: Sample, read: Selection, *, required: bool = False
+    ) -> None:
+        """`read` has the model's inputs."""
+        self._for_model, self._required = _for_model(reader), required
+        self._selection = reader.labelled(sample) if required else None
+        if required:
+            return
+        with suppress(InputError):  # it has no such columns
+            guessing = replace(reader, options=replace(reader.options, labels=None))
+            guess = guessing.labelled(copy(sample))
+            first = next(iter(guess.labels))
+            own = reader.layers[0] or not _plain_labels(reader).keys().isdisjoint(
+                sample.counts(first)
+            )
+            self._selection = guess if own and guess.labels.keys().isdisjoint(read.inputs) else None
+
+    def of(self, sentence: Sentence) -> list[Any] | None:
+        if self._selection is None or not sentence.size:
+            return None
+        try:
+            split = sentence.for_labels(self._selection.labels)
+            layers = self._selection.read_labels(split)
+        except InputError:
+            if self._required:
+                raise
+            return None
+        return None if split.size > sentence.size else self._for_model(layers)
+
+
+class Token(NamedTuple):
+    sentence: Sentence
+    inputs: list[list[str]]
+    position: int
+    gold: Any
+
+
+def evaluate_on(
+    tagger: BaseTagger,
+    reader: Reader,
+    source: Readable,
+    *,
+    beam: int | None,
+    threads: int,
+    confusions: int,
+    traces: SentenceTraces,
+    on_progress: Callable[[int], None] | None,
+) -> Scores:
+    scores, scheme = Scores(reader.layers, whole_number("confusions", confusions, least=0)), None
+    scores.errors, for_model = Counter(), _for_model(reader)
+    (_, selection, _), examples = known_examples(source, reader)
+    for batch in batches(examples, _BATCH):
+        scheme = scheme or scheme_of(example.layers[-1] for example in batch)
+        # Gold spans that split a token must not show the model where they lie.
+        inputs = [
+            each.inputs if each.raw.size == each.size else selection.read_inputs(each.raw)
+            for each in batch
+        ]
+        parts = Parts([example.raw for example in batch], inputs)
+        predicted = tagger.predict(parts.sentences, beam=beam, threads=threads)
+        answers = [
+            as_layers(own, list(selection.labels), reader.layers, scheme) for own in predicted
+        ]
+        wrong: list[Labelled] = []
+        for example, found in zip(batch, parts.joined(answers, scheme), strict=True):
+            raw, split = example.raw, example.sentence
+            if raw.size < split.size:
+                assert isinstance(raw, Passage) and isinstance(split, Passage)
+                found = [carry_over(layer, raw, split) for layer in found]
+                scores.errors["tokenizer"] += 1
+            elif found != example.layers:
+                wrong += by_sentence(example.labelled())
+            add_sentence(scores, example, found)
+        tokens, labels = (
+            [as_rows(each.inputs) for each in wrong],
+            [for_model(each.layers) for each in wrong],
+        )
+        for each, own, right, cause in zip(
+            wrong, tokens, labels, tagger.find_errors(tokens, labels, beam=beam), strict=True
+        ):
+            if cause:
+                scores.errors[cause] += 1
+                traces.add(tagger, each.sentence, own, right)
+        if on_progress:
+            on_progress(len(batch))
+    traces.save()
+    return scores
+
+
+def chosen_tokens(
+    tagger: BaseTagger,
+    reader: Reader,
+    source: Readable,
+    word: str | None,
+    line: int | None,
+    *,
+    mistakes: bool,
+) -> Iterator[Token]:
+    """The tokens of a file that are this `word`, on this `line`, or tagged wrongly."""
+    sample = reader.sample(reader.open(source, live=True))
+    sample.first  # noqa: B018 (a file with no tokens is refused)
+    selection = reader.unlabelled(sample)
+    gold = Gold(reader, sample, selection, required=mistakes or bool(reader.options.labels))
+    for sentence in filter(
+        lambda each: each.size, map(selection.without_blanks, sample.everything)
+    ):
+        if line is not None and sentence.line_of(0) > line:
+            return
+        inputs = selection.read_inputs(sentence)
+        rows = [
+            row
+            for row, own in enumerate(inputs[0])
+            if word in (None, own) and line in (None, sentence.line_of(row))
+        ]
+        if not rows:
+            continue
+        right = gold.of(sentence) or [None] * sentence.size
+        if mistakes:
+            wrong = _wrong(reader, right, tagger.predict([as_rows(inputs)])[0])
+            rows = [row for row in rows if row in wrong]
+        if rows and sentence.size > _LONGEST:
+            raise InputError(
+                f"{sentence.place()}: a sentence to explain has up to {_LONGEST:,} tokens"
+            )
+        yield from (Token(sentence, inputs, row, right[row]) for row in rows)
+
+
+def _wrong(reader: Reader, right: list[Any], found: list[Any]) -> set[int]:
+    """Whatever the schemes, unless a label is unknown: then tags can only be compared as given."""
+    kinds = reader.layers
+    gold, own = (by_layer(labels, len(kinds)) for labels in (right, found))
+    if not any(None in layer for layer in gold):
+        gold, own = (
+            [layer.labels for layer in as_layers(each, [""] * len(kinds), kinds, "bio")]
+            for each in (right, found)
+        )
+    return {
+        row
+        for layer in zip(gold, own, strict=True)
+        for row, (wanted, given) in enumerate(zip(*layer, strict=True))
+        if wanted not in (None, given)
+    }
+
+
+def _for_model(reader: Reader) -> Callable[[list[LabelColumn]], list[Any]]:
+    plain = _plain_labels(reader)
+    return lambda layers: as_rows(
+        [each.labels if each.spans else [plain.get(x, x) for x in each.labels] for each in layers]
+    )
+
+
+def _plain_labels(reader: Reader) -> dict[str, Any]:
+    """A model that was trained from Python may have labels that are not strings."""
+    return {str(label): label for label in by_layer(reader.classes, len(reader.layers))[0]}
