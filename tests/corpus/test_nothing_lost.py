@@ -87,8 +87,8 @@ def test_an_empty_cell_between_tabs_is_a_column():
     assert read("a", text, "--columns", 1, "--labels", 4) == [(["a", "b"], ["O", "B-X"])]
     with pytest.raises(ValueError, match="line 1: column '2' has an empty value"):
         read("a", text)
-    with pytest.raises(ValueError, match="line 2: column '1' has an empty value"):
-        read("a", "a\tN\tO\n\tN\tO\n")
+    with pytest.warns(UserWarning, match="line 2: a token is blank"):
+        assert read("a", "a\tN\tO\n\tN\tO\n") == [(["a"], ["O"])]
     with pytest.raises(ValueError, match=r"line 2: 2 columns, but the first token has 3.*tab"):
         read("a", "a\t\tO\nb\tN\t\n")
 
@@ -110,10 +110,15 @@ def test_an_unknown_label_is_written_only_with_a_mark(name):
     assert read(name, Path(name).read_bytes(), "--unknown", "?") == expected
 
 
-@pytest.mark.parametrize(("pack", "tool"), [(bz2.compress, "bzcat"), (lzma.compress, "xzcat")])
-def test_other_compression_is_named(pack, tool):
-    with pytest.raises(ValueError, match=f"a is compressed.*{tool}"):
-        read("a", pack(b"a O\n"))
+@pytest.mark.parametrize(("packing", "suffix"), [(bz2, ".bz2"), (lzma, ".xz")])
+def test_other_compression_is_read_and_written(packing, suffix):
+    assert read("a", packing.compress(b"a O\n") * 2) == [(["a", "a"], ["O", "O"])]
+    run("convert", "a", "-o", f"b.conll{suffix}")
+    assert packing.decompress(Path(f"b.conll{suffix}").read_bytes()) == b"a\tO\na\tO\n\n"
+    with pytest.raises(ValueError, match="a is compressed, but is damaged"):
+        read("a", packing.compress(b"a O\n")[:-9])
+    with pytest.raises(ValueError, match=r"a is compressed.*zstdcat"):
+        read("a", b"(\xb5/\xfd")
     assert read("a", "BZh91 O\n") == [(["BZh91"], ["O"])]
 
 

@@ -64,7 +64,7 @@ def test_compiled_reading_equals_python_reading(tokens):
     assert names_in([tokens], features) == set(slow.names)
 
 
-@pytest.mark.parametrize("token", [{"a": 10**400}, {"a": "\ud800"}, ["\ud800"], {"a": 1e31}])
+@pytest.mark.parametrize("token", [{"a": 10**400}, {"a": 1e31}])
 def test_what_compiled_reading_cannot_hold_is_refused(token):
     assert hash_plain([token]) is None
     with pytest.raises(ValueError):

@@ -69,10 +69,10 @@ def tag(
     """Print a file with predicted labels added, or the spans found in raw text."""
     sources, options = files or [STDIN], asdict(reading.for_text(text)) | asdict(answering)
     if output_dir is not None:
-        if output is not None or trace is not None or STDIN in sources:
-            raise InputError(
-                "--output-dir takes files or folders, and no pipe, --output or --trace"
-            )
+        if output is not None or STDIN in sources:
+            raise InputError("--output-dir takes files or folders, and neither a pipe nor --output")
+        if trace is not None:
+            raise InputError("--trace goes with neither --output-dir nor --n-best")
         _tag_many(
             model, sources, output_dir, options | {"workers": workers, "scheduler": scheduler}
         )

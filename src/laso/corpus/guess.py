@@ -32,9 +32,9 @@ class Hints(NamedTuple):
 
 
 class Sample:
-    """The first sentences of a file: `SAMPLE` of them or, from a pipe, those that have come."""
+    """The first sentences of a file: `SAMPLE` or `most` of them or, from a pipe, those that have come."""
 
-    def __init__(self, file: OpenFile, unknown: str | None = None) -> None:
+    def __init__(self, file: OpenFile, unknown: str | None, most: int | None) -> None:
         self.name, self.format, self._unknown = file.name, file.format, unknown
         self.sentences: list[Sentence] = []  # those that have tokens
         self._counts: dict[str, Counter[Any]] = {}
@@ -43,7 +43,11 @@ class Sample:
             held.append(sentence)
             self.sentences += [sentence] * bool(sentence.size)
             size += sentence.characters()
-            full = len(self.sentences) == SAMPLE or size > _SAMPLE_TEXT or len(held) > MAX_PREAMBLE
+            full = (
+                len(self.sentences) == (most or SAMPLE)
+                or size > _SAMPLE_TEXT
+                or len(held) > MAX_PREAMBLE
+            )
             if self.sentences and (full or (sentence is PAUSE and not self._may_count())):
                 break
             if len(held) > MAX_PREAMBLE or size > MAX_TEXT:

@@ -29,6 +29,7 @@ from laso.corpus.sentence import (
 from laso.corpus.tasks import Task
 from laso.corpus.text import DEFAULT_TOKENIZER, tokenizer_name
 
+_PROMPT_SAMPLE = 200  # sentences
 _AHEAD = 64  # sentences read from a pipe before they are asked for
 
 
@@ -82,18 +83,23 @@ class Reader:
             return replace(self.options, tokenizer=self._ask_for_tokenizer)
         return self.options
 
-    def open(self, source: Readable, *, live: bool = False) -> OpenFile:
-        """If `live`, the sentences from a pipe have `PAUSE` among them."""
+    def open(self, source: Readable) -> OpenFile:
         saved = self.saved
         names = [name for name in (*saved.columns, *saved.labels) if not name.isdecimal()]
         words = next((name for name in saved.columns[:1] if name in names), None)
-        file = open_file(source, self.with_tokenizer(), names, words)
-        if live and is_pipe(source):
-            return file._replace(sentences=with_pauses(file.sentences, PAUSE, _AHEAD))
-        return file
+        return open_file(source, self.with_tokenizer(), names, words)
 
-    def sample(self, file: OpenFile) -> Sample:
-        return Sample(file, None if self.options.unknown is None else str(self.options.unknown))
+    def sample(self, file: OpenFile, most: int | None = None) -> Sample:
+        return Sample(
+            file, None if self.options.unknown is None else str(self.options.unknown), most
+        )
+
+    def sample_promptly(self, source: Readable) -> Sample:
+        """For answers that start at once. The sentences from a pipe have `PAUSE` among them."""
+        file = self.open(source)
+        if is_pipe(source):
+            file = file._replace(sentences=with_pauses(file.sentences, PAUSE, _AHEAD))
+        return self.sample(file, _PROMPT_SAMPLE)
 
     def select(
         self, sample: Sample, inputs: list[str], labels: Mapping[str, bool | None]

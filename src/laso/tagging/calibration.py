@@ -46,9 +46,7 @@ class Calibration:
         return (1 - self.smoothing) * marginals + even
 
     def of_spans(self, probabilities: Numbers) -> Numbers:
-        # The curve rises everywhere only if both of these are positive.
-        at_ends, in_middle = max(self.slope, _FLATTEST), max(self.slope + self.bend, _FLATTEST)
-        return _sigmoid(_curve_inputs(probabilities) @ (at_ends, self.shift, in_middle - at_ends))
+        return _sigmoid(_curve_inputs(probabilities) @ (self.slope, self.shift, self.bend))
 
 
 def best_smoothing(of_gold: Numbers, n_labels: Numbers) -> tuple[float, float]:

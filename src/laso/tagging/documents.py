@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from operator import getitem
 from typing import Any, NamedTuple
 
@@ -78,7 +78,7 @@ def tag_file(
             stacklevel=1,
         )
     with write_text(output) as out:
-        sample = reader.sample(reader.open(source, live=True))
+        sample = reader.sample_promptly(source)
         selection, target = (
             reader.unlabelled(sample),
             _target(source, sample.format, options.to, output),
@@ -190,7 +190,7 @@ class _Labeller(NamedTuple):
         ]
         if self.layers[-1] and any(as_spans):
             both = zip(chances, _spans(self.tagger, self.layers, parts), strict=True)
-            for own, spans in (pair for pair, wanted in zip(both, as_spans, strict=True) if wanted):
+            for own, spans in compress(both, as_spans):
                 for start, end, _, confidence in spans:
                     own[-1][start:end] = [confidence] * (end - start)
         return chances
@@ -213,7 +213,7 @@ def _spans(
     tagger: BaseTagger, layers: Sequence[bool], parts: Parts
 ) -> Iterator[list[tuple[int, int, str, float]]]:
     """Each item's spans, counted in its own tokens. A plain label is a span of one token."""
-    found: Sequence[Sequence[tuple[int, int, str, float]]]
+    found: list[list[Any]]
     if layers[-1]:
         found = tagger.predict_spans(parts.sentences)
     else:

@@ -165,7 +165,7 @@ def chosen_tokens(
     mistakes: bool,
 ) -> Iterator[Token]:
     """The tokens of a file that are this `word`, on this `line`, or tagged wrongly."""
-    sample = reader.sample(reader.open(source, live=True))
+    sample = reader.sample_promptly(source)
     sample.first  # noqa: B018 (a file with no tokens is refused)
     selection = reader.unlabelled(sample)
     gold = Gold(reader, sample, selection, required=mistakes or bool(reader.options.labels))
