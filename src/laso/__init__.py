@@ -18,6 +18,7 @@ from laso import (
     tagging,
 )
 from laso._errors import InputError as InputError
+from laso._loading import load as load
 
 __version__ = "0.1.0"
 
@@ -31,11 +32,12 @@ if TYPE_CHECKING:
     from laso.corpus import *
     from laso.decoding import *
     from laso.neural import *
+    from laso.parsing import *
     from laso.tagging import *
 else:
-    _PACKAGES = _checking, _learning, _compiler, _search, corpus, decoding, neural, tagging
+    _PACKAGES = _checking, _learning, _compiler, _search, corpus, decoding, neural, parsing, tagging
     _HOMES = {name: package for package in _PACKAGES for name in package.__all__}
-    __all__ = sorted(["InputError", *_HOMES])
+    __all__ = sorted(["InputError", "load", *_HOMES])
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:

@@ -42,6 +42,11 @@ def as_bytes(data: object) -> bytes:
     return bytes(data)
 
 
+def kind_of(source: Source) -> str:
+    with _opened(source) as file:
+        return _label(file)[0]
+
+
 @contextmanager
 def read(source: Source, kind: str, newest: int) -> Iterator[tuple[dict[str, Any], Arrays]]:
     """Yields the header and arrays. An error in making sense of them is reported as damage."""

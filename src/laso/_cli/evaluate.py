@@ -6,10 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import laso
 from laso._cli.options import Beam, Commonest, GoldReading, Json, ModelFile, Threads, with_groups
 from laso._cli.terminal import progress_bar, show
 from laso._files import refuse_overwriting
+from laso._loading import load_annotator
 
 
 @with_groups
@@ -28,7 +28,7 @@ def evaluate(
 ) -> None:
     """Tag a labelled file, and report how well that went."""
     refuse_overwriting(trace, [model])
-    tagger = laso.Tagger.load(model)
+    tagger = load_annotator(model)
     with progress_bar("Tagging", None) as advance:
         scores = tagger.evaluate(
             file,

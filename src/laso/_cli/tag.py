@@ -22,6 +22,7 @@ from laso._cli.options import (
 from laso._cli.terminal import progress_bar, say
 from laso._errors import InputError
 from laso._files import STDIN, is_terminal, refuse_overwriting
+from laso._loading import load_annotator
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def tag(
         raise InputError("several files, --workers and --scheduler need --output-dir")
     for path in (output, trace):
         refuse_overwriting(path, [model])
-    tagger = laso.Tagger.load(model)
+    tagger = load_annotator(model)
     gc.freeze()  # or the collector would walk all of Numba's objects again and again
     with progress_bar("Tagging", None, hidden=is_terminal(output)) as advance:
         tagger.tag_file(sources[0], output, trace=trace, on_progress=advance, **options)

@@ -32,7 +32,7 @@ class Hints(NamedTuple):
 
 
 class Sample:
-    """The first sentences of a file: `SAMPLE` or `most` of them or, from a pipe, those that have come."""
+    """The first sentences of a file: `most`, or `SAMPLE`, or those that a pipe has brought."""
 
     def __init__(self, file: OpenFile, unknown: str | None, most: int | None) -> None:
         self.name, self.format, self._unknown = file.name, file.format, unknown

@@ -14,10 +14,11 @@ from unicodedata import normalize
 
 from laso._errors import InputError, naming_flags, on_command_line, option
 from laso._files import PathLike, describe, remove_drafts, split_packing, write_text
+from laso._loading import load_annotator
 from laso.corpus.formats.registry import format_named_by
 from laso.corpus.text import tokenizer_name
 from laso.tagging.cluster import run_on_dask
-from laso.tagging.tagger import Tagger, split_options
+from laso.tagging.tagger import split_options
 
 _NAME = ".laso-done.jsonl"
 _STAMP = ".laso-job.json"
@@ -284,8 +285,8 @@ def _read_stamp(folder: Path) -> object:
 
 
 @lru_cache(maxsize=1)
-def _load(model: Path, digest: str) -> Tagger:
-    tagger = Tagger.load(model)
+def _load(model: Path, digest: str) -> Any:
+    tagger = load_annotator(model)
     if digest_of(model) != digest:
         raise InputError(f"{model} has changed since this run began")
     return tagger
