@@ -15,6 +15,7 @@ from laso import (
     corpus,
     decoding,
     neural,
+    parsing,
     tagging,
 )
 from laso._errors import InputError as InputError
