@@ -25,14 +25,16 @@ class Calibration:
     shift: float = 0.0
     bend: float = 0.0  # of its probability: a narrow lattice makes the log odds extreme
     sentences: int = 0  # how many this was fitted to
-    widening: float = (
-        1.0  # the lattice's gap, in the model's own: beyond that, it never learned to rank
-    )
+    # The share that `predict`'s labels get where the lattice's wider search would overrule them.
+    trust: float = 0.5
 
     def __post_init__(self) -> None:
         finite = all(map(isfinite, astuple(self)))
         if not (
-            finite and self.temperature >= 1e-6 and 0 <= self.smoothing <= 1 and self.widening >= 0
+            finite
+            and self.temperature >= 1e-6
+            and 0 <= self.smoothing <= 1
+            and 0 <= self.trust <= 1
         ):
             raise InputError("its calibration is out of range")
 

@@ -21,6 +21,7 @@ from laso.tagging.prediction import Predictor, by_sentence
 _FOR_TEMPERATURE = 400  # sentences: each try costs a search of them all
 _FEWEST_SPANS = 30
 _UNKNOWN = -1
+_TIE = 1e-6
 _STEP, _MOST_STEPS = 1.25, 20
 
 
@@ -28,6 +29,8 @@ def marginals(predictor: Predictor, calibration: Calibration, text: PackedBatch)
     """For each token, a dict from label to probability; with two layers, a pair of them."""
     layers = []
     raw = _by_move(predictor, calibration, text)
+    if calibration.trust:
+        _side_with_predict(predictor, text, raw, calibration.trust)
     for labels, table in zip(predictor.spec.labels, raw, strict=True):
         classes, rows = labels.classes(), calibration.of_labels(_by_class(labels, table)).tolist()
         layers.append([dict(zip(classes, row, strict=True)) for row in rows])
@@ -120,6 +123,24 @@ def _verdicts(found: list[Any], gold: Sequence[Any]) -> list[bool | None]:
 def _by_move(predictor: Predictor, calibration: Calibration, text: PackedBatch) -> Numbers:
     """Raw probabilities, by (layer, token, touching, move)."""
     return predictor.weigh(text, calibration, np.full(text.lengths.sum(), -1)).marginals
+
+
+def _side_with_predict(
+    predictor: Predictor, text: PackedBatch, by_move: Numbers, share: float
+) -> None:
+    """A model never learned to rank the paths that only a wider search finds, and overrates them."""
+    spec = predictor.spec
+    found = predictor.search(text, spec.plan())
+    wider = predictor.search(text, spec.plan_lattice()._replace(lattice=False))
+    (tokens,) = np.repeat(wider.scores[0] > found.scores[0] + _TIE, text.lengths).nonzero()
+    by_move[:, tokens] *= 1 - share
+    for table, labels, moves in zip(by_move, spec.labels, found.moves[0], strict=True):
+        written = labels.in_own_scheme(by_sentence(labels.names()[moves].tolist(), text))
+        touching = (
+            np.fromiter(chain.from_iterable(written), object)
+            != np.array(labels.names_in_context()[0], object)[moves]
+        )
+        table[tokens, touching[tokens].astype(int), moves[tokens]] += share
 
 
 def _by_class(labels: Labels, by_move: Numbers) -> Numbers:

@@ -39,7 +39,7 @@ from laso.tagging.table import NO_FEATURE, FeatureTable, SparseWeights
 MAX_BEAM = 1000
 _MAX_CELLS = 10_000_000  # a sentence's tokens times the beam's width
 _MAX_WAITING = 50_000_000  # moves
-_LATTICE_WIDTH = 16  # at least
+_LATTICE_WIDTH, _LATTICE_GAP = 16, 2.0  # a lattice is at least this wide, and its gap so much wider
 _EDGES_PER_NODE = 4
 
 
@@ -91,8 +91,8 @@ class ModelSpec:
         """Recombination keeps `n` paths to a state, so the beam needs that much more room."""
         return SearchPlan(min(self.beam * n, MAX_BEAM), inf, n_best=n)
 
-    def plan_lattice(self, widening: float) -> SearchPlan:
-        gap = self.plan().by_tokens().gap * widening
+    def plan_lattice(self) -> SearchPlan:
+        gap = self.plan().by_tokens().gap * _LATTICE_GAP
         return SearchPlan(max(self.beam, _LATTICE_WIDTH), gap, lattice=True)
 
     def read(self, sentences: Sequence[Any], first: int = 0) -> PackedBatch:
@@ -149,7 +149,6 @@ class ModelSpec:
 
 
 VERSION = 2
-_WIDENING_IN_VERSION_1 = 2.0
 _DTYPES = {"keys": np.uint32, "counts": np.uint16, "labels": np.uint16, "weights": np.int16}
 
 
@@ -208,7 +207,7 @@ class Model:
         fields["gap"] = float(fields["gap"])
         fields["scales"] = [Scale(int(key), *map(float, rest)) for key, *rest in fields["scales"]]
         step, names = float(header["step"]), list(map(str, header["names"]))
-        calibration = Calibration(**{"widening": _WIDENING_IN_VERSION_1} | header["calibration"])
+        calibration = Calibration(**{"trust": 0.0} | header["calibration"])  # as in version 1
         model = cls(ModelSpec(**fields), arrays, step, names, calibration, header["about"])
         model._check()
         model.saved_columns()

@@ -232,7 +232,7 @@ class Predictor:
         weighed = Marginals(np.zeros(shape, np.float32), np.zeros(len(moves), np.float32))
         self._run(
             text,
-            self.spec.plan_lattice(calibration.widening),
+            self.spec.plan_lattice(),
             "weigh",
             calibration.temperature,
             moves,
