@@ -25,17 +25,11 @@ class Calibration:
     shift: float = 0.0
     bend: float = 0.0  # of its probability: a narrow lattice makes the log odds extreme
     sentences: int = 0  # how many this was fitted to
-    # The share that `predict`'s labels get where the lattice's wider search would overrule them.
-    trust: float = 0.5
+    trust: bool = True  # whether `predict`'s label is always the likeliest
 
     def __post_init__(self) -> None:
         finite = all(map(isfinite, astuple(self)))
-        if not (
-            finite
-            and self.temperature >= 1e-6
-            and 0 <= self.smoothing <= 1
-            and 0 <= self.trust <= 1
-        ):
+        if not (finite and self.temperature >= 1e-6 and 0 <= self.smoothing <= 1):
             raise InputError("its calibration is out of range")
 
     @classmethod

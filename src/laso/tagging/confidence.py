@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -21,18 +22,20 @@ from laso.tagging.prediction import Predictor, by_sentence
 _FOR_TEMPERATURE = 400  # sentences: each try costs a search of them all
 _FEWEST_SPANS = 30
 _UNKNOWN = -1
-_TIE = 1e-6
+_LEAD = 0.01
 _STEP, _MOST_STEPS = 1.25, 20
 
 
 def marginals(predictor: Predictor, calibration: Calibration, text: PackedBatch) -> list[list[Any]]:
     """For each token, a dict from label to probability; with two layers, a pair of them."""
-    layers = []
-    raw = _by_move(predictor, calibration, text)
-    if calibration.trust:
-        _side_with_predict(predictor, text, raw, calibration.trust)
-    for labels, table in zip(predictor.spec.labels, raw, strict=True):
-        classes, rows = labels.classes(), calibration.of_labels(_by_class(labels, table)).tolist()
+    spec, layers = predictor.spec, []
+    raw, paths = _by_move(predictor, calibration, text), predictor.search(text, spec.plan())
+    for labels, by_move, moves in zip(spec.labels, raw, paths.moves[0], strict=True):
+        table = _by_class(labels, by_move)
+        if calibration.trust and spec.gap < inf:
+            predicted = labels.in_own_scheme(by_sentence(labels.names()[moves].tolist(), text))
+            _side_with(_places(labels, predicted), table)
+        classes, rows = labels.classes(), calibration.of_labels(table).tolist()
         layers.append([dict(zip(classes, row, strict=True)) for row in rows])
     tokens: list[Any] = layers[0] if len(layers) == 1 else list(zip(*layers, strict=True))
     return by_sentence(tokens, text)
@@ -98,9 +101,13 @@ def _fit_temperature(predictor: Predictor, sample: Examples) -> Calibration:
 
 
 def _gold_classes(labels: Labels, gold: Sequence[Sequence[Any]]) -> list[int]:
-    """Each label's place among the classes, or one past their end."""
     if scheme := labels.scheme:  # the held-out sentences may be in another
         gold = [own if None in own else rewrite(own, scheme) for own in gold]
+    return _places(labels, gold)
+
+
+def _places(labels: Labels, gold: Sequence[Sequence[Any]]) -> list[int]:
+    """Each label's place among the classes, or one past their end."""
     places: dict[Any, int] = {name: place for place, name in enumerate(labels.classes())}
     return [
         _UNKNOWN if tag is None else places.get(tag, len(places))
@@ -125,22 +132,17 @@ def _by_move(predictor: Predictor, calibration: Calibration, text: PackedBatch) 
     return predictor.weigh(text, calibration, np.full(text.lengths.sum(), -1)).marginals
 
 
-def _side_with_predict(
-    predictor: Predictor, text: PackedBatch, by_move: Numbers, share: float
-) -> None:
-    """A model never learned to rank the paths that only a wider search finds, and overrates them."""
-    spec = predictor.spec
-    found = predictor.search(text, spec.plan())
-    wider = predictor.search(text, spec.plan_lattice()._replace(lattice=False))
-    (tokens,) = np.repeat(wider.scores[0] > found.scores[0] + _TIE, text.lengths).nonzero()
-    by_move[:, tokens] *= 1 - share
-    for table, labels, moves in zip(by_move, spec.labels, found.moves[0], strict=True):
-        written = labels.in_own_scheme(by_sentence(labels.names()[moves].tolist(), text))
-        touching = (
-            np.fromiter(chain.from_iterable(written), object)
-            != np.array(labels.names_in_context()[0], object)[moves]
-        )
-        table[tokens, touching[tokens].astype(int), moves[tokens]] += share
+def _side_with(predicted: list[int], table: Numbers) -> None:
+    """Move just enough probability to each predicted label to make it the likeliest.
+
+    The lattice has paths that fall past the gap. A model never learned to rank those, and overrates
+    them, most when it had little data.
+    """
+    tokens = np.arange(len(table))
+    behind = table.max(1, initial=0) - table[tokens, predicted]
+    lift = np.where(behind > 0, behind + _LEAD, 0)
+    table[tokens, predicted] += lift
+    table /= 1 + lift[:, None]
 
 
 def _by_class(labels: Labels, by_move: Numbers) -> Numbers:

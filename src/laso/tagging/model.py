@@ -207,7 +207,7 @@ class Model:
         fields["gap"] = float(fields["gap"])
         fields["scales"] = [Scale(int(key), *map(float, rest)) for key, *rest in fields["scales"]]
         step, names = float(header["step"]), list(map(str, header["names"]))
-        calibration = Calibration(**{"trust": 0.0} | header["calibration"])  # as in version 1
+        calibration = Calibration(**{"trust": False} | header["calibration"])  # as in version 1
         model = cls(ModelSpec(**fields), arrays, step, names, calibration, header["about"])
         model._check()
         model.saved_columns()
