@@ -23,7 +23,7 @@ from laso.decoding.defaults import ALPHA, BATCH_SIZE, MAX_NEW_TOKENS, MAX_NODES,
 
 if TYPE_CHECKING:
     from laso.decoding.constraints.base import Constraint
-    from laso.decoding.huggingface.text import Input
+    from laso.decoding.huggingface.inputs import Input
     from laso.decoding.output import Output
 
 _WINDOW = 16  # batches read ahead, so that lines of like length can share one

@@ -1,10 +1,13 @@
 """`laso.TextDecoder`."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self, Unpack
 
 import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from laso._checks import whole_number
 from laso._errors import InputError, InputTypeError
@@ -15,11 +18,10 @@ from laso._search.strategies import Strategy, as_strategy
 from laso.decoding.api import as_beam, seed_beam, solve
 from laso.decoding.defaults import BATCH_SIZE, MOST_ROWS
 from laso.decoding.huggingface import linear
+from laso.decoding.huggingface.backends import choose_runners
 from laso.decoding.huggingface.generation import read_generation
-from laso.decoding.huggingface.loading import load
+from laso.decoding.huggingface.inputs import Input, Reader
 from laso.decoding.huggingface.network import Network
-from laso.decoding.huggingface.text import Input, Reader
-from laso.decoding.huggingface.trial import choose_runners
 from laso.decoding.models import BatchModel
 from laso.decoding.output import Output
 from laso.decoding.settings import Options, Settings
@@ -147,3 +149,35 @@ def _check(model: Any, tokenizer: Any) -> None:
         raise InputError(f"a {kind} reads {model.main_input_name}, not text")
     if not (callable(tokenizer) and hasattr(tokenizer, "decode")):
         raise InputTypeError(f"tokenizer must be the model's tokenizer, not {tokenizer!r}")
+
+
+def load(name: PathLike, device: str) -> tuple[Any, Any]:
+    """The model in float32 on `device`, and its tokenizer. No code of the model's own is run."""
+    name = os.fspath(name)
+    try:
+        torch.empty(0, device=device)
+    except (AssertionError, ImportError, RuntimeError) as error:
+        raise InputError(f"cannot use the device {device!r}: {_gist(error)}") from None
+    path = Path(name)
+    if (path.exists() or name.startswith((".", os.sep))) and not (path / "config.json").is_file():
+        raise InputError(f"cannot load the model {name}: it is not a folder with a config.json")
+    try:
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        kind: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        model, report = kind.from_pretrained(
+            name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+        )
+    except Exception as error:  # the hub, the file formats and the tokenizers each have their own
+        raise InputError(f"cannot load the model {name}: {_gist(error)}") from error
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(
+            f"the model {name} lacks weights that generating needs, such as {missing[0]}"
+        )
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise InputError(f"cannot load the model {name}: its tokenizer's files are missing")
+    return model.to(device), tokenizer
+
+
+def _gist(error: Exception) -> str:
+    return next((line for line in str(error).splitlines() if line.strip()), type(error).__name__)

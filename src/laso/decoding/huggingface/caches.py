@@ -1,8 +1,8 @@
-"""The fast way to run a model: all the prefixes of an input share one row of the cache."""
+"""Three ways to run a model step by step: with no cache, its own, or one that prefixes share."""
 
 from collections import Counter
 from collections.abc import Sequence
-from copy import copy
+from copy import copy, deepcopy
 from math import inf
 from typing import Any, NamedTuple, Self
 
@@ -12,11 +12,66 @@ from transformers import DynamicCache, EncoderDecoderCache
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from laso.decoding.huggingface import attention
-from laso.decoding.huggingface.attention import Seats, Step
+from laso.decoding.huggingface.attention import Seats, Step, Store
 from laso.decoding.huggingface.linear import FastLinear
 from laso.decoding.huggingface.network import Network, Source
-from laso.decoding.huggingface.store import Store
 from laso.decoding.output import Tokens
+
+
+class _State(NamedTuple):
+    past: Any
+    source: Source | None
+
+    def source_for(self, tokens: Tensor) -> Source | None:
+        return self.source and self.source.repeated(len(tokens))
+
+
+class NoCache:
+    """Reads every prefix again from its start: right for any model, and the others' yardstick."""
+
+    name = "none"
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+
+    def start(self, inputs: Sequence[Tokens]) -> tuple[Tensor, _State]:
+        return self._run(_State(*self.network.begin(inputs)))
+
+    def step(self, state: _State, tokens: Tensor) -> tuple[Tensor, _State]:
+        tokens = tokens.to(state.past.device)
+        return self._run(state._replace(past=torch.cat([state.past, tokens[:, None]], 1)))
+
+    def select(self, state: _State, rows: Tensor) -> _State:
+        return state._replace(past=state.past[rows.to(state.past.device)])
+
+    def _run(self, state: _State) -> tuple[Tensor, _State]:
+        source = state.source_for(state.past)
+        return self.network.run(state.past, source, None, use_cache=False)[0], state
+
+
+class OwnCache:
+    """Keeps the model's own cache, with a row for each prefix."""
+
+    name = "own"
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+
+    def start(self, inputs: Sequence[Tokens]) -> tuple[Tensor, _State]:
+        tokens, source = self.network.begin(inputs)
+        log_probs, cache = self.network.run(tokens, source, None, use_cache=True)
+        return log_probs, _State(cache, source)
+
+    def step(self, state: _State, tokens: Tensor) -> tuple[Tensor, _State]:
+        source = state.source_for(tokens)
+        log_probs, cache = self.network.run(tokens[:, None], source, state.past, use_cache=True)
+        return log_probs, state._replace(past=cache)
+
+    def select(self, state: _State, rows: Tensor) -> _State:
+        cache = deepcopy(state.past)
+        cache.reorder_cache(rows)
+        return state._replace(past=cache)
+
 
 # Spare columns cost memory and attention, and running out of them costs a copy of the store.
 _SPARE_STEPS = 4

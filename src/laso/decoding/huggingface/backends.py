@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 
 from laso._errors import InputError
+from laso.decoding.huggingface.caches import NoCache, OwnCache, SharedCache
 from laso.decoding.huggingface.linear import use_onednn
 from laso.decoding.huggingface.network import Network
-from laso.decoding.huggingface.plain import NoCache, OwnCache
-from laso.decoding.huggingface.shared import SharedCache
 from laso.decoding.output import Tokens
 
 R = TypeVar("R", NoCache, OwnCache, SharedCache)
