@@ -9,7 +9,7 @@ import pytest
 import laso
 from decoding import tiny
 from decoding.tiny import TEXTS
-from laso._cli import decode_trace, main
+from laso._cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:the length limit")
 
@@ -159,7 +159,7 @@ def test_help_needs_no_heavy_library():
 
 
 def test_a_trace_of_each_line(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(decode_trace, "MOST_TRACES", 3)
+    monkeypatch.setattr("laso._cli.decode.MOST_TRACES", 3)
     text = "a bad\n\negg\nfed\ncafe\n"
     plain = run("decode", text, "--choice=a bad", "--batch-size=1")
     (tmp_path / "gold.txt").write_text("a bad\n\nfed\n\n")

@@ -173,8 +173,8 @@ def test_onednn_is_optional_and_checked(family, fault, tmp_path, monkeypatch):
     assert decoder.cache == "shared"
     assert_equal_to_the_engine(model, decoder, laso.Beam(3), max_new_tokens=5)
     if torch.backends.mkldnn.is_available():
-        layers = decoder._runners.network.model.modules()
-        assert any(getattr(layer, "packed", None) is not None for layer in layers) == (not fault)
+        layers = decoder._model.modules()
+        assert any(getattr(layer, "packed", False) for layer in layers) == (not fault)
 
 
 def test_the_model_is_left_alone_and_its_training_is_seen():

@@ -9,6 +9,8 @@ import laso
 from decoding import tiny
 from decoding.tiny import CONTEXT, END, START, TEXTS, transformers
 
+pytestmark = pytest.mark.filterwarnings("ignore:n_best=")
+
 
 @cache
 def decoder(family):

@@ -44,6 +44,25 @@ _CONFIGS = {
     "bloom": _CAUSAL | {"n_head": 4},
     "mamba": _CAUSAL | {"state_size": 4},
     "openai-gpt": _ATTENTION,
+    "qwen3": _LLAMA | {"head_dim": 4},
+    "opt": _ATTENTION | {"ffn_dim": 32, "word_embed_proj_dim": 16, "init_std": 0.3},
+    "pegasus": _BART | {"decoder_start_token_id": PAD},
+    "switch_transformers": _T5
+    | {
+        "num_experts": 2,
+        "num_sparse_encoder_layers": 1,
+        "num_decoder_layers": 2,
+        "num_sparse_decoder_layers": 1,
+    },
+    "led": _BART
+    | {
+        "decoder_start_token_id": END,
+        "attention_window": 4,
+        "max_encoder_position_embeddings": 4 * CONTEXT,
+        "max_decoder_position_embeddings": CONTEXT,
+    },
+    "bigbird_pegasus": _BART
+    | {"decoder_start_token_id": START, "block_size": 2, "num_random_blocks": 1},
 }
 FAMILIES = ["t5", "bart", "marian", "gpt2", "llama"]
 
@@ -65,10 +84,41 @@ def tokenizer():
     )
 
 
+def _config(family):
+    make = transformers.AutoConfig.for_model
+    if family == "whisper":
+        lengths = {"num_mel_bins": 8, "max_source_positions": 50, "max_target_positions": CONTEXT}
+        return make(
+            family,
+            **_IDS,
+            **_BART,
+            **lengths,
+            decoder_start_token_id=START,
+            begin_suppress_tokens=None,
+        )
+    if family == "bert2gpt2":
+        parts = make("bert", **_IDS, **_ATTENTION, intermediate_size=32), _config("gpt2")
+        return transformers.EncoderDecoderConfig.from_encoder_decoder_configs(
+            *parts, decoder_start_token_id=START, pad_token_id=PAD, eos_token_id=END
+        )
+    if family == "trocr":
+        parts = (
+            make("vit", **_ATTENTION, intermediate_size=32, image_size=8, patch_size=4),
+            make("trocr", **_IDS, **_BART),
+        )
+        return transformers.VisionEncoderDecoderConfig.from_encoder_decoder_configs(
+            *parts, decoder_start_token_id=START, pad_token_id=PAD, eos_token_id=END
+        )
+    return make(family, **_IDS, **_CONFIGS[family])
+
+
 def model(family, **generation):
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(family, **_IDS, **_CONFIGS[family])
+    config = _config(family)
     kind = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
+    kind = {"whisper": "AutoModelForSpeechSeq2Seq", "trocr": "AutoModelForImageTextToText"}.get(
+        family, kind
+    )
     made = getattr(transformers, kind).from_config(config).eval()
     if family == "bart":
         generation = {"forced_bos_token_id": START} | generation

@@ -5,26 +5,27 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import laso
 from laso._cli import decoding_options as shared
-from laso._cli.decode_trace import TracePage
 from laso._cli.terminal import Encoding, progress_bar
 from laso._errors import InputError
-from laso._files import STDIN, display_name, read_lines
+from laso._files import STDIN, display_name, printable, read_lines
 from laso._search.result import Result
 from laso._search.strategies import Beam, Exhaustive, Strategy
+from laso._search.tracing.draw import MOST_TRACES, check_destination, save_traces
+from laso._search.tracing.trace import Trace
 from laso._streams import windows
-from laso.decoding.defaults import ALPHA, BATCH_SIZE, MAX_NEW_TOKENS, MAX_NODES, MOST_ROWS
+from laso.decoding.defaults import BATCH_SIZE, BEAM_WIDTH, MAX_NODES, MOST_ROWS
 
 if TYPE_CHECKING:
-    from laso.decoding.constraints.base import Constraint
-    from laso.decoding.huggingface.inputs import Input
-    from laso.decoding.output import Output
+    from laso import Output, TextDecoder
 
 _WINDOW = 16  # batches read ahead, so that lines of like length can share one
 
@@ -42,13 +43,28 @@ def decode(
     model: shared.Model,
     file: shared.Source = STDIN,
     beam: Annotated[
-        int, typer.Option(min=1, max=MOST_ROWS, help="The beam's width; 1 is greedy search.")
-    ] = 4,
+        int | None,
+        typer.Option(
+            min=1,
+            max=MOST_ROWS,
+            help=f"The beam's width; 1 is greedy search.  [default: {BEAM_WIDTH}]",
+        ),
+    ] = None,
     prefix: shared.Prefix = "",
-    max_new_tokens: shared.MaxNewTokens = MAX_NEW_TOKENS,
-    alpha: shared.Alpha = ALPHA,
+    max_new_tokens: shared.MaxNewTokens = None,
+    alpha: shared.Alpha = None,
+    all_settings: shared.AllSettings = False,
+    chat: Annotated[
+        bool, typer.Option("--chat", help="Send each line as a user's message.")
+    ] = False,
+    system: Annotated[str | None, typer.Option(help="A system message; implies --chat.")] = None,
+    stop: Annotated[
+        list[str] | None, typer.Option(help="Text that ends an output; repeatable.")
+    ] = None,
     jsonl: Annotated[bool, typer.Option("--jsonl", help="Write JSON Lines, with scores.")] = False,
-    n_best: Annotated[int, typer.Option(min=1, help="Outputs for each line; needs --jsonl.")] = 1,
+    n_best: Annotated[
+        int | None, typer.Option(min=1, help="Outputs for each line; needs --jsonl.")
+    ] = None,
     exhaustive: Annotated[
         bool, typer.Option("--exhaustive", help="Find the best output, and prove it.")
     ] = False,
@@ -63,6 +79,16 @@ def decode(
     choice: Annotated[
         list[str] | None, typer.Option(help="One of the only outputs allowed; repeatable.")
     ] = None,
+    choices: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The only outputs allowed, one a line.")
+    ] = None,
+    schema: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A JSON schema that outputs must follow.")
+    ] = None,
+    regex: Annotated[str | None, typer.Option(help="A pattern that outputs must match.")] = None,
+    special_tokens: Annotated[
+        bool, typer.Option("--special-tokens", help="Keep them in the output.")
+    ] = False,
     trace: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the searches to a .html or .svg.")
     ] = None,
@@ -71,52 +97,84 @@ def decode(
     ] = None,
     batch_size: shared.BatchSize = BATCH_SIZE,
     truncate: shared.Truncate = False,
+    context: shared.Context = None,
+    language: shared.Language = None,
+    int8: shared.Int8 = False,
     device: shared.Device = "cpu",
     onednn: shared.OneDnn = True,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Decode with a Hugging Face model: a line in, a line out."""
-    if n_best > 1 and not jsonl:
+    if (n_best or 1) > 1 and not jsonl:
         raise InputError("--n-best needs --jsonl, since plain output has one line for each line")
     strategy = _strategy(beam, groups, exhaustive)
-    constraints = _constraints(min_length, no_repeat, ban, require, choice)
-    page = TracePage(trace, references, encoding)
+    if choices is not None:
+        choice = [
+            *(choice or ()),
+            *(line for line in read_lines(choices, encoding) if line.strip()),
+        ]
+        if not choice:
+            raise InputError(f"{display_name(choices)} holds no choices")
+    asked = [
+        min_length and laso.MinLength(min_length),
+        no_repeat and laso.NoRepeat(no_repeat),
+        ban and laso.Ban(*ban),
+        require and laso.Require(*require),
+        choice and laso.OneOf(*choice),
+        schema is not None and laso.Json("\n".join(read_lines(schema, encoding))),
+        regex is not None and laso.Regex(regex),
+    ]
+    page = _TracePage(trace, references, encoding)
     lines, name = read_lines(file, encoding), display_name(file)
     total = None
     if file != STDIN:  # a bad file is reported before the model is loaded, not after
         lines = chain(list(islice(lines, 1)), lines)
         total = _count_lines(Path(file))
-    decoder = shared.load_decoder(model, device, onednn)
-    settings = decoder._settings(
-        {
-            "max_new_tokens": max_new_tokens,
-            "alpha": alpha,
-            "n_best": n_best,
-            "max_nodes": max_nodes,
-            "constraints": constraints,
-        }
+    decoder = shared.load_decoder(
+        model,
+        device=device,
+        onednn=onednn,
+        int8=int8,
+        all_settings=all_settings,
+        context=context,
+        language=language,
+        special_tokens=special_tokens,
     )
+    options = shared.given(
+        alpha=alpha,
+        n_best=n_best,
+        max_nodes=max_nodes,
+        stop_strings=stop,
+        batch_size=batch_size,
+        constraints=[each for each in asked if each],
+    )
+    decoder.decode([], strategy, **options)  # a bad option is reported even if no line comes
+    opening = [] if system is None else [{"role": "system", "content": system}]
 
-    def read(number: int, line: str) -> "Input":
+    def prepare(number: int, line: str) -> Any:
+        text = prefix + line
+        item = [*opening, {"role": "user", "content": text}] if chat or opening else text
         where = f"{name}, line {number}"
-        return decoder._reader.read(prefix + line, where, max_new_tokens, truncate=truncate)
+        return decoder.prepare(item, name=where, max_new_tokens=max_new_tokens, truncate=truncate)
 
     # Output on a terminal is its own sign of progress, and would break up a bar.
     watched = sys.stdout.isatty()
     cut_off = []
     with nullcontext(lambda count: None) if watched else progress_bar("decoding", total) as advance:
         stream = windows(enumerate(lines, 1), batch_size * (1 if watched else _WINDOW))
-        for window in _as_inputs(stream, read):
+        for window in _as_inputs(stream, prepare):
             given = {number: each for number, each in window.items() if each is not None}
             advance(len(window) - len(given))
-            inputs, traced = list(given.values()), page.wanted(given, settings.vocabulary)
-            results = iter(decoder._decode(inputs, strategy, settings, batch_size, advance, traced))
+            inputs, gold = list(given.values()), page.references(given, decoder)
+            run = partial(decoder.decode, progress=advance, **options)
+            traced = run(inputs[: len(gold)], strategy, trace=True, references=gold) if gold else []
+            results = chain(traced, run(inputs[len(gold) :], strategy))
             for number, each in window.items():
                 if each is None:
                     print(json.dumps(_BLANK | {"line": number}) if jsonl else "")
                     continue
                 result = next(results)
-                print(_record(number, result) if jsonl else _line(result))
+                print(_record(number, result) if jsonl else _line(result, watched))
                 page.add(number, result.trace)
                 _warn(f"{name}, line {number}", result)
                 if result.best is not None and not result.best.finished:
@@ -130,48 +188,70 @@ def decode(
         )
 
 
+class _TracePage:
+    """Gathers the traces of the first lines, or of none if there is no `path`."""
+
+    def __init__(self, path: Path | None, references: str | None, encoding: str) -> None:
+        if path is not None:
+            check_destination(path)
+        elif references is not None:
+            raise InputError("--references marks the gold path in a trace, so it needs --trace")
+        self._path, self._source = path, display_name(references or "")
+        self._references = None if references is None else list(read_lines(references, encoding))
+        self._traces: list[Trace] = []
+        self._lines = 0
+
+    def references(self, numbers: Iterable[int], decoder: "TextDecoder") -> list[Any]:
+        """One for each of the first of these lines, as many as are still to be traced."""
+        room = MOST_TRACES - len(self._traces) if self._path else 0
+        return [self._reference(number, decoder) for number in islice(numbers, room)]
+
+    def add(self, number: int, trace: Trace | None) -> None:
+        self._lines += 1
+        if trace is not None:
+            self._traces.append(trace.labelled(title=f"Line {number}: {trace.title}"))
+
+    def save(self) -> None:
+        if self._path is not None:
+            save_traces(self._traces, self._path)
+            if self._lines > MOST_TRACES:
+                warnings.warn(f"{self._path} shows only the first {MOST_TRACES}", stacklevel=1)
+
+    def _reference(self, number: int, decoder: "TextDecoder") -> tuple[int, ...] | None:
+        if self._references is None:
+            return None
+        if number > len(self._references):
+            raise InputError(f"{self._source} has no reference for line {number}")
+        text = self._references[number - 1]
+        try:
+            return decoder.output_tokens(text) if text.strip() else None
+        except ValueError as error:
+            warnings.warn(f"{self._source}, line {number}: {error}", stacklevel=1)
+            return None
+
+
 def _as_inputs(
-    stream: Iterable[list[tuple[int, str]]], read: "Callable[[int, str], Input]"
-) -> "Iterator[dict[int, Input | None]]":
+    stream: Iterable[list[tuple[int, str]]], prepare: Callable[[int, str], Any]
+) -> Iterator[dict[int, Any]]:
     """Inputs by line number, None for a blank. A bad line fails after the lines before it."""
     for window in stream:
-        inputs: dict[int, Input | None] = {}
+        inputs: dict[int, Any] = {}
         try:
             for number, line in window:
-                inputs[number] = read(number, line) if line.strip() else None
-        except ValueError:
+                inputs[number] = prepare(number, line) if line.strip() else None
+        except (ValueError, OSError):
             yield inputs
             raise
         yield inputs
 
 
-def _strategy(width: int, groups: int, exhaustive: bool) -> Strategy:
-    from laso.decoding.settings import DiverseBeam
-
+def _strategy(width: int | None, groups: int, exhaustive: bool) -> Strategy | None:
+    """None leaves the beam to the decoder."""
     if groups == 1:
-        return Exhaustive() if exhaustive else Beam(width)
+        return Exhaustive() if exhaustive else None if width is None else Beam(width)
     if exhaustive:
         raise InputError("--groups splits a beam, so it cannot go with --exhaustive")
-    return DiverseBeam(width, groups=groups)
-
-
-def _constraints(
-    min_length: int,
-    no_repeat: int | None,
-    ban: list[str] | None,
-    require: list[str] | None,
-    choice: list[str] | None,
-) -> "list[Constraint]":
-    from laso.decoding.constraints.base import Ban, MinLength, NoRepeat, OneOf, Require
-
-    asked = [
-        min_length and MinLength(min_length),
-        no_repeat and NoRepeat(no_repeat),
-        ban and Ban(*ban),
-        require and Require(*require),
-        choice and OneOf(*choice),
-    ]
-    return [constraint for constraint in asked if constraint]
+    return laso.DiverseBeam(width or BEAM_WIDTH, groups=groups)
 
 
 def _count_lines(path: Path) -> int | None:
@@ -189,12 +269,13 @@ def _warn(where: str, result: "Result[Output]") -> None:
         warnings.warn(f"{where}: found no output that meets the constraints", stacklevel=1)
 
 
-def _line(result: "Result[Output]") -> str:
-    return "" if result.best is None else " ".join(result.best.text.splitlines())
+def _line(result: "Result[Output]", on_terminal: bool) -> str:
+    text = "" if result.best is None else " ".join(result.best.text.splitlines())
+    return printable(text) if on_terminal else text
 
 
 def _record(number: int, result: "Result[Output]") -> str:
-    fields = ("text", "score", "log_prob", "finished", "tokens", "token_log_probs")
+    fields = ("text", "score", "log_prob", "finished", "tokens", "token_log_probs", "choice")
     record = {
         "line": number,
         "text": None if result.best is None else result.best.text,

@@ -1,35 +1,22 @@
 """`laso sweep`."""
 
 import json
-import time
-from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
-from statistics import fmean
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import laso
 from laso._cli import decoding_options as shared
 from laso._cli.terminal import Encoding, progress_bar
-from laso._errors import InputError
+from laso._errors import InputError, require_extra
 from laso._files import STDIN, check_writable, display_name, read_lines, write_atomically
-from laso._search.result import Result
-from laso._search.strategies import Beam
-from laso.decoding.defaults import ALPHA, BATCH_SIZE, MAX_NEW_TOKENS, MOST_ROWS
+from laso.decoding.defaults import BATCH_SIZE, MOST_ROWS
 
 if TYPE_CHECKING:
-    from laso.decoding.output import Output
+    from laso.decoding.widths import Measures
 
 _FORMATS = (".png", ".svg", ".pdf")
-
-
-class Measures(NamedTuple):
-    width: int
-    seconds: float
-    score: float  # the mean of the best outputs' scores
-    search_errors: int  # lines on which the widest beam found an output that scores higher
-    bleu: float | None
 
 
 def sweep(
@@ -44,75 +31,53 @@ def sweep(
     ] = None,
     jsonl: Annotated[bool, typer.Option("--jsonl", help="Write JSON Lines, not a table.")] = False,
     prefix: shared.Prefix = "",
-    max_new_tokens: shared.MaxNewTokens = MAX_NEW_TOKENS,
-    alpha: shared.Alpha = ALPHA,
+    max_new_tokens: shared.MaxNewTokens = None,
+    alpha: shared.Alpha = None,
     batch_size: shared.BatchSize = BATCH_SIZE,
     truncate: shared.Truncate = False,
+    all_settings: shared.AllSettings = False,
+    context: shared.Context = None,
+    language: shared.Language = None,
+    int8: shared.Int8 = False,
     device: shared.Device = "cpu",
     onednn: shared.OneDnn = True,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Decode at several beam widths, and compare time, model score, search errors and BLEU."""
-    beams = _beams(widths)
+    beams = _widths(widths)
     if plot is not None:
         if plot.suffix.lower() not in _FORMATS:
             raise InputError(f"--plot must end in one of {', '.join(_FORMATS)}, not {plot.name}")
-        _require("matplotlib", "--plot")
+        require_extra("sweep", "--plot", "matplotlib")
         check_writable(plot)
     lines, gold = _read(file, references, encoding)
-    decoder = shared.load_decoder(model, device, onednn)
-    settings = decoder._settings({"max_new_tokens": max_new_tokens, "alpha": alpha})
+    decoder = shared.load_decoder(
+        model,
+        device=device,
+        onednn=onednn,
+        int8=int8,
+        all_settings=all_settings,
+        context=context,
+        language=language,
+    )
+    limits = shared.given(max_new_tokens=max_new_tokens, truncate=truncate)
     inputs = [
-        decoder._reader.read(
-            prefix + line, f"{display_name(file)}, line {number}", max_new_tokens, truncate=truncate
-        )
+        decoder.prepare(prefix + line, name=f"{display_name(file)}, line {number}", **limits)
         for number, line in lines.items()
     ]
-
-    decoder._decode(inputs[:1], beams[0], settings, batch_size)  # the first call is always slower
-    runs = []
     with progress_bar("decoding", len(inputs) * len(beams)) as advance:
-        for beam in beams:
-            started = time.perf_counter()
-            results = decoder._decode(inputs, beam, settings, batch_size, advance)
-            runs.append((beam.width, time.perf_counter() - started, _best(results, lines)))
-    table = [measure(*run, widest=runs[-1][2], references=gold) for run in runs]
+        options = shared.given(alpha=alpha, batch_size=batch_size, progress=advance)
+        table = laso.sweep(decoder, inputs, beams, references=gold, **options)
     print("\n".join(json.dumps(row._asdict()) for row in table) if jsonl else _table(table))
     if plot is not None:
         _draw(table, f"{model}, {len(inputs):,} lines", plot)
 
 
-def measure(
-    width: int,
-    seconds: float,
-    outputs: "Sequence[Output]",
-    *,
-    widest: "Sequence[Output]",
-    references: list[str] | None,
-) -> Measures:
-    # The same output may score a rounding error apart at two widths, so its tokens must differ too.
-    errors = sum(
-        ours.tokens != best.tokens and ours.score < best.score
-        for ours, best in zip(outputs, widest, strict=True)
-    )
-    bleu = None
-    if references is not None:
-        from sacrebleu.metrics.bleu import BLEU
-
-        bleu = BLEU().corpus_score([output.text for output in outputs], [references]).score
-    return Measures(width, seconds, fmean(output.score for output in outputs), errors, bleu)
-
-
-def _beams(widths: str) -> list[Beam]:
+def _widths(widths: str) -> set[int]:
     words = widths.replace(",", " ").split()
     if not words or not all(word.isdecimal() and 0 < int(word) <= MOST_ROWS for word in words):
         raise InputError(f"--widths must be from 1 to {MOST_ROWS}, such as 1,2,4, not {widths!r}")
-    return [Beam(width) for width in sorted(set(map(int, words)))]
-
-
-def _require(package: str, option: str) -> None:
-    if find_spec(package) is None:
-        raise ModuleNotFoundError(f"{option} needs {package}: pip install 'laso[sweep]'")
+    return set(map(int, words))
 
 
 def _read(
@@ -120,7 +85,7 @@ def _read(
 ) -> tuple[dict[int, str], list[str] | None]:
     """The lines that are not blank, by their numbers, and their references."""
     if references is not None:
-        _require("sacrebleu", "--references")
+        require_extra("sweep", "--references", "sacrebleu")
     every = list(read_lines(file, encoding))
     lines = {number: line for number, line in enumerate(every, 1) if line.strip()}
     if not lines:
@@ -136,14 +101,7 @@ def _read(
     return lines, [gold[number - 1] for number in lines]
 
 
-def _best(results: "Sequence[Result[Output]]", lines: dict[int, str]) -> "list[Output]":
-    for number, result in zip(lines, results, strict=True):
-        if result.best is None:
-            raise InputError(f"line {number}: the model's settings allow no output")
-    return [result.hypotheses[0] for result in results]
-
-
-def _table(table: list[Measures]) -> str:
+def _table(table: "list[Measures]") -> str:
     with_bleu = table[0].bleu is not None
     lines = ["width   seconds     score  search errors" + "    BLEU" * with_bleu]
     for row in table:
@@ -154,7 +112,7 @@ def _table(table: list[Measures]) -> str:
     return "\n".join(lines)
 
 
-def _draw(table: list[Measures], title: str, path: Path) -> None:
+def _draw(table: "list[Measures]", title: str, path: Path) -> None:
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 

@@ -1,11 +1,14 @@
 from .api import decode, decode_batch
 from .constraints.base import Allow, Ban, Constraint, Matcher, MinLength, NoRepeat, Require
 from .constraints.catalogue import OneOf
+from .constraints.grammar import Json, Regex
 from .ensemble import Ensemble
 from .huggingface.decoder import TextDecoder
+from .huggingface.generate import generate
 from .models import BatchModel
 from .output import Output
 from .settings import DiverseBeam
+from .widths import sweep
 
 __all__ = [
     "Allow",
@@ -14,13 +17,17 @@ __all__ = [
     "Constraint",
     "DiverseBeam",
     "Ensemble",
+    "Json",
     "Matcher",
     "MinLength",
     "NoRepeat",
     "OneOf",
     "Output",
+    "Regex",
     "Require",
     "TextDecoder",
     "decode",
     "decode_batch",
+    "generate",
+    "sweep",
 ]

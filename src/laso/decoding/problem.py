@@ -116,15 +116,20 @@ class DecodingProblem:
         """Let a prefix that a search has kept compete, if it counts as an output."""
         if not (prefix.goal or self._ranks_unended(prefix)):
             return
-        score, tokens = self.score(prefix), prefix.tokens
-        if self.ranking.has_room_for(score, tokens):
-            spelling = self.vocabulary.spelling
-            text = spelling.text(self._content(prefix)) if spelling else ""
-            finished = not self._forced(len(tokens) - 1) if prefix.ended else self.stops(tokens)
-            choices = (each.choice(state) for each, state in self._paired(prefix.states))
-            choice = next((each for each in choices if each is not None), None)
-            log_probs = prefix.log_prob, prefix.token_log_probs
-            self.ranking.add(Output(score, tokens, *log_probs, finished, text, choice))
+        if self.ranking.has_room_for(self.score(prefix), prefix.tokens):
+            self.ranking.add(self.output(prefix))
+
+    def output(self, prefix: Prefix) -> Output:
+        tokens, spelling = prefix.tokens, self.vocabulary.spelling
+        text = spelling.text(self._content(prefix)) if spelling else ""
+        finished = not self._forced(len(tokens) - 1) if prefix.ended else self.stops(tokens)
+        choices = (each.choice(state) for each, state in self._paired(prefix.states))
+        choice = next((each for each in choices if each is not None), None)
+        log_probs = prefix.log_prob, prefix.token_log_probs
+        return Output(self.score(prefix), tokens, *log_probs, finished, text, choice)
+
+    def accepts(self, states: tuple[Any, ...]) -> bool:
+        return all(each.accepts(state) for each, state in self._paired(states))
 
     def result(
         self, waiting: Collection[Prefix] = (), *, lossy: bool = False, spent: bool = False
@@ -148,7 +153,7 @@ class DecodingProblem:
 
     def _ranks_unended(self, prefix: Prefix) -> bool:
         ranks = self.settings.rank_prefixes and bool(self._content(prefix))
-        return ranks and self._accepts(prefix.states)
+        return ranks and self.accepts(prefix.states)
 
     def _forced(self, position: int) -> Tokens:
         if position == self.limit - 1 and self.vocabulary.forced_ends:
@@ -161,9 +166,6 @@ class DecodingProblem:
 
     def _paired(self, states: tuple[Any, ...]) -> Iterator[tuple[Matcher[Any], Any]]:
         return zip(self.matchers, states, strict=True)
-
-    def _accepts(self, states: tuple[Any, ...]) -> bool:
-        return all(each.accepts(state) for each, state in self._paired(states))
 
     def _unmet(self, prefix: Prefix) -> list[Unmet]:
         return [
@@ -200,7 +202,7 @@ class DecodingProblem:
             tokens, log_probs = (*prefix.tokens, token), (*prefix.token_log_probs, log_prob)
             states = prefix.states if ended or opening else self._advanced(prefix.states, token)
             goal = ended or last or self.stops(tokens)
-            if states is None or (goal and not self._accepts(states)):
+            if states is None or (goal and not self.accepts(states)):
                 self.refused += 1
             else:
                 yield Prefix(tokens, log_probs, prefix.log_prob + log_prob, ended, goal, states)

@@ -31,15 +31,12 @@ class OneOf(Phrases):
     def __init__(self, *phrases: Phrase) -> None:
         super().__init__(*phrases)
         self._is_text = bytes(isinstance(phrase, str) for phrase in phrases)
-        self._tries: dict[Hashable, _Trie] = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_tries": {}}
+        self._tries = _Tries()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # The first release did not keep the order of texts among lists of ids.
         order = b"\1" * len(state["_texts"]) + b"\0" * len(state["_runs"])
-        vars(self).update({"_is_text": order, "_tries": {}} | state)
+        vars(self).update({"_is_text": order, "_tries": _Tries()} | state)
 
     def bind(self, vocabulary: Vocabulary) -> Matcher[Any]:
         spelling = self._spelling(vocabulary)
@@ -103,6 +100,16 @@ class _Trie:
         self.choices = np.full(count, -1, np.int32)
         leaves, first = np.unique(nodes, return_index=True)
         self.choices[leaves] = first
+
+
+class _Tries(dict[Hashable, _Trie]):
+    """One for each tokenizer. Copies of a `OneOf` share them, and pickles leave them out."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Tries, ()
+
+    def __deepcopy__(self, memo: object) -> "_Tries":
+        return self
 
 
 class _Walk(Matcher[int]):

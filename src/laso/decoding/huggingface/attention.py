@@ -23,8 +23,8 @@ class Store:
     keys: list[Tensor]  # for each layer, [inputs, heads, columns, size]
     values: list[Tensor]
     positions: Tensor  # [inputs, columns]: each token's place in its sequence
-    cross: Any = None  # an encoder-decoder's own cache of the source
-    source_mask: Tensor | None = None  # [inputs, source length]
+    cross: Any  # an encoder-decoder's own cache of the source
+    source_mask: Tensor | None  # [inputs, source length]
 
     @property
     def inputs(self) -> int:
@@ -48,8 +48,8 @@ class Store:
         self.positions = shrunk(self.positions)
         if self.source_mask is not None:
             self.source_mask = shrunk(self.source_mask)
-            for layer in self.cross.layers:
-                layer.keys, layer.values = shrunk(layer.keys), shrunk(layer.values)
+        for layer in self.cross.layers:
+            layer.keys, layer.values = shrunk(layer.keys), shrunk(layer.values)
         return {row: moves.get(row, row) for row in kept}
 
     def keep_columns(self, columns: Tensor, spare: int) -> None:
@@ -100,11 +100,12 @@ class Step(DynamicCache):
         self._written = seats.places + (self._columns - seats.width)
         self._own_mask = self._additive(self._seated(sees))
         # The keys that the model may come back with, each kept alive so that its id stays its own.
-        self._masks: dict[int, tuple[Tensor, Tensor]] = {}
+        self._masks: dict[int, tuple[Tensor, Tensor | None]]
         self._last_mask: tuple[Tensor | None, int, Tensor] = (None, 1, self._own_mask)
-        if store.source_mask is not None:
-            source_mask = self._additive(store.source_mask[:, None] != 0)
-            self._masks = {id(each.keys): (each.keys, source_mask) for each in store.cross.layers}
+        source_mask = (
+            None if store.source_mask is None else self._additive(store.source_mask[:, None] != 0)
+        )
+        self._masks = {id(each.keys): (each.keys, source_mask) for each in store.cross.layers}
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -141,7 +142,7 @@ class Step(DynamicCache):
         return rows.contiguous()[:, None]
 
     def _write(self, buffer: Tensor, states: Tensor) -> Tensor:
-        buffer[self._seats.inputs, :, self._written] = states[:, :, 0]
+        buffer[self._seats.inputs, :, self._written] = states[:, :, 0].to(buffer.dtype)
         return buffer[:, :, : self._columns]
 
     def _seated(self, rows: Tensor) -> Tensor:
@@ -155,13 +156,13 @@ class Step(DynamicCache):
         mask = torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, torch.finfo(dtype).min)
         return mask[:, None]
 
-    def _mask(self, mask: Tensor, bias: Tensor | None, repeats: int) -> Tensor:
+    def _mask(self, mask: Tensor | None, bias: Tensor | None, repeats: int) -> Tensor | None:
         """The mask with T5's bias [1, heads, 1, position] added. Layers mostly share the sum."""
         if mask is not self._own_mask:
-            return mask if bias is None else mask + bias
+            return mask if bias is None else bias if mask is None else mask + bias
         last_bias, last_repeats, last = self._last_mask
         if last_bias is not bias or last_repeats != repeats:
-            last = mask.repeat(1, 1, repeats, 1)
+            last = self._own_mask.repeat(1, 1, repeats, 1)
             if bias is not None:
                 positions = self._store.positions[:, : self._columns]
                 last = last + bias[0, :, 0][:, positions].transpose(0, 1)[:, :, None]

@@ -1,94 +1,158 @@
-"""Finds the fastest ways to run a model that give what reading each prefix afresh gives."""
+"""Finds the fastest ways to run a model that give what reading each output afresh gives."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
 from laso._errors import InputError
-from laso.decoding.huggingface.caches import NoCache, OwnCache, SharedCache
-from laso.decoding.huggingface.linear import use_onednn
-from laso.decoding.huggingface.network import Network
+from laso.decoding.huggingface import linear
+from laso.decoding.huggingface.caches import NoCache, OwnCache, SharedCache, shared_reach
+from laso.decoding.huggingface.network import Network, rounds_coarsely
 from laso.decoding.output import Tokens
 
-R = TypeVar("R", NoCache, OwnCache, SharedCache)
-
-# A small search: inputs of unequal length, then the rows that go on at each step, and their tokens.
-# Rows repeat, swap and die, so a cache that is left unordered cannot pass.
-_INPUTS = [(5, 4, 7, 4, 6, 6), (7, 5)]
-_STEPS = [([0, 0, 1], [6, 7, 4]), ([1, 0, 1, 2], [4, 6, 5, 7]), ([2, 1], [7, 6])]
+# A small search of two inputs: the rows that go on at each step, and their tokens. Rows repeat,
+# swap and die, so a cache that is left unordered cannot pass.
+_STEPS = [([0, 0, 1, 0], [6, 7, 4, 5]), ([1, 0, 1, 2], [4, 6, 5, 7]), ([2, 1], [7, 6])]
+_COARSE = 0.1
 
 
-class Runners(NamedTuple):
-    network: Network
-    shared: SharedCache | None
-    plain: OwnCache | NoCache  # for models, or lengths, that the shared cache cannot serve
+class Backend(NamedTuple):
+    """A change to each module of a model, and how far it may move a score, as a share of the
+    spread of scores."""
+
+    change: Callable[[Any], Any]
+    tolerance: float = 1e-4
 
 
-def choose_runners(original: Network, *, onednn: bool) -> Runners:
-    plain, kind = original.twin(), type(original.model).__name__
-    try:
-        expected = _search(NoCache(plain))
-    except Exception as error:  # an unknown architecture may fail in any way at all
-        raise InputError(f"a {kind} cannot be run on token ids alone: {error}") from error
-    if plain.start_token is None and _looks_ahead(plain):
-        raise InputError(f"this {kind} reads both ways, so it cannot generate from left to right")
+PLAIN = Backend(lambda module: module)
+ONEDNN = Backend(linear.fast)
+INT8 = Backend(linear.int8, 0.25)
 
-    def tried(make: Callable[[], R]) -> R | None:
+# What trials showed of each model, for as long as it keeps the same make-up. No weight is held.
+_VERDICTS: WeakKeyDictionary[Any, tuple[Hashable, dict[Any, bool]]] = WeakKeyDictionary()
+
+
+class Trial:
+    """Tries ways to run one model, each only when it is asked about, and only once."""
+
+    def __init__(self, network: Network) -> None:
+        self._network, model = network, network.model
+        self._tolerance = _COARSE if rounds_coarsely(model) else 0.0
+        make_up = _make_up(model)
+        if model not in _VERDICTS or _VERDICTS[model][0] != make_up:
+            _VERDICTS[model] = make_up, {}
+        self._verdicts = _VERDICTS[model][1]
+
+    def check(self) -> None:
+        """Refuse a model that cannot be decoded at all."""
+        if "decodes" in self._verdicts:
+            return
+        kind = type(self._network.model).__name__
         try:
-            runner = make()
-            return runner if _close(_search(runner), expected, plain.model.dtype) else None
+            first, *others = self._read_out(0)[:, 0].float()
+        except Exception as error:  # an unknown architecture may fail in any way at all
+            raise InputError(f"a {kind} cannot be run on token ids alone: {error}") from error
+        if first.isfinite().all() and not all(self._close(each, first, PLAIN) for each in others):
+            raise InputError(
+                f"this {kind} reads both ways, so it cannot generate from left to right"
+            )
+        self._verdicts["decodes"] = True
+
+    def shared(self, backends: list[Backend]) -> Backend | None:
+        """The first of the backends with which the shared cache is right."""
+        return next((each for each in backends if self.passes(SharedCache, each)), None)
+
+    def plain(self, backends: list[Backend]) -> tuple[type[NoCache], Backend]:
+        """For models, or lengths, that the shared cache cannot serve."""
+        ways = ((kind, backend) for kind in (OwnCache, NoCache) for backend in backends)
+        return next((way for way in ways if self.passes(*way)), (NoCache, PLAIN))
+
+    def adopt(self, backend: Backend) -> Any:
+        """A twin of the model with the backend built in, to use in its place from now on."""
+        twin, kind = self._network.twin(backend.change), type(self._network.model).__name__
+        if backend is INT8 and not self._agrees(NoCache(twin), backend):
+            raise InputError(f"in int8, this {kind} gives scores far from its own")
+        _VERDICTS[twin.model] = _make_up(twin.model), dict(self._verdicts)
+        return twin.model
+
+    def passes(self, kind: type[SharedCache | NoCache], backend: Backend) -> bool:
+        key = kind, backend, type(self._network.frontend)
+        if key not in self._verdicts:
+            fits = kind is not SharedCache or shared_reach(self._network.model.config) > 0
+            self._verdicts[key] = fits and self._agrees(
+                kind(self._network.twin(backend.change)), backend
+            )
+        return self._verdicts[key]
+
+    @torch.inference_mode()
+    def _agrees(self, runner: SharedCache | NoCache, backend: Backend) -> bool:
+        try:
+            return self._close(self._search(runner), self._expected, backend)
         except Exception:
-            return None
+            return False
 
-    def on_onednn() -> NoCache:
-        fast = plain.twin()
-        use_onednn(fast.model)
-        return NoCache(fast)
+    def _search(self, runner: Any) -> Tensor:
+        logits, state = runner.start(self._network.frontend.samples())
+        found = [logits]
+        for move in _STEPS:
+            rows, tokens = torch.tensor(move, device=logits.device)
+            logits, state = runner.step(runner.select(state, rows), tokens)
+            found.append(logits)
+        return torch.cat(found)
 
-    basic = (onednn and tried(on_onednn)) or NoCache(plain)
-    shared, own = tried(lambda: SharedCache(basic.network)), tried(lambda: OwnCache(basic.network))
-    return Runners(basic.network, shared, own or basic)
+    @cached_property
+    def _expected(self) -> Tensor:
+        logits = [self._read_out(owner) for owner in (0, 1)]
+        return torch.stack(
+            [
+                logits[owner][_outputs(owner).index(_leaf(owner, tokens)), len(tokens)]
+                for owner, tokens in _PREFIXES
+            ]
+        )
 
+    @torch.inference_mode()
+    def _read_out(self, owner: int) -> Tensor:
+        sample = self._network.frontend.samples()[owner]
+        return self._network.twin().read_out(sample, _outputs(owner))
 
-def _close(found: Tensor, expected: Tensor, dtype: torch.dtype) -> bool:
-    tolerance = 1e-4 if torch.finfo(dtype).bits >= 32 else 0.1
-    possible = expected > torch.finfo(torch.float16).min
-    return bool((found - expected)[possible].abs().mean() <= tolerance * expected[possible].std())
-
-
-@torch.inference_mode()
-def _looks_ahead(network: Network) -> bool:
-    """Whether later tokens change the scores at the first."""
-    first, *rest = _INPUTS[0]
-    ids, mask = network.padded([(first, *rest), (first, *[first] * len(rest))])
-    one, other = network.model(ids, attention_mask=mask, use_cache=False).logits[:, 0].float()
-    return bool(one.isfinite().all()) and not _close(one, other, network.model.dtype)
-
-
-@torch.inference_mode()
-def _search(runner: Any) -> Tensor:
-    """The log-probabilities of every prefix of the small search, in a fixed order."""
-    scores: dict[tuple[int, ...], Tensor] = {}
-    for owners in [(0, 1)] if isinstance(runner, SharedCache) else [(0,), (1,)]:
-        scores |= _search_inputs(runner, owners)
-    return torch.stack([scores[prefix] for prefix in sorted(scores)])
+    def _close(self, found: Tensor, expected: Tensor, backend: Backend) -> bool:
+        found, expected = (each.log_softmax(-1, dtype=torch.float32) for each in (found, expected))
+        possible = expected > torch.finfo(torch.float16).min
+        error, spread = (found - expected)[possible].abs().mean(), expected[possible].std()
+        return bool(error <= max(self._tolerance, backend.tolerance) * spread)
 
 
-def _search_inputs(runner: Any, owners: Sequence[int]) -> dict[Tokens, Tensor]:
-    """A prefix is named by its input's index, and then its tokens."""
-    level: list[Tokens] = [(index,) for index in range(len(_INPUTS))]
-    held = [prefix for prefix in level if prefix[0] in owners]
-    log_probs, state = runner.start([_INPUTS[owner] for owner in owners])
-    scores = dict(zip(held, log_probs, strict=True))
+def backends_for(model: Any, *, onednn: bool = True) -> list[Backend]:
+    """The fastest first."""
+    return [ONEDNN, PLAIN] if onednn and linear.has_onednn(model) else [PLAIN]
+
+
+def _make_up(model: Any) -> Hashable:
+    kinds = tuple(map(type, model.modules()))
+    return kinds, model.device, rounds_coarsely(model), str(vars(model.config))
+
+
+def _prefixes() -> list[tuple[int, Tokens]]:
+    """Every prefix of the small search, in the order of its rows, with its input."""
+    levels: list[list[tuple[int, Tokens]]] = [[(0, ()), (1, ())]]
     for rows, tokens in _STEPS:
-        level = [(*level[row], token) for row, token in zip(rows, tokens, strict=True)]
-        if not (children := [prefix for prefix in level if prefix[0] in owners]):
-            break
-        moves = [(held.index(child[:-1]), child[-1]) for child in children]
-        parents, last = torch.tensor(moves, device=log_probs.device).T.contiguous()
-        log_probs, state = runner.step(runner.select(state, parents), last)
-        scores |= zip(children, log_probs, strict=True)
-        held = children
-    return scores
+        parents = (levels[-1][row] for row in rows)
+        levels.append(
+            [(i, (*start, token)) for (i, start), token in zip(parents, tokens, strict=True)]
+        )
+    return [prefix for level in levels for prefix in level]
+
+
+_PREFIXES = _prefixes()
+
+
+def _leaf(owner: int, start: Tokens) -> Tokens:
+    return max((t for i, t in _PREFIXES if i == owner and t[: len(start)] == start), key=len)
+
+
+def _outputs(owner: int) -> list[Tokens]:
+    return sorted({_leaf(owner, tokens) for i, tokens in _PREFIXES if i == owner})

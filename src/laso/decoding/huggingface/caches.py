@@ -1,81 +1,126 @@
-"""Three ways to run a model step by step: with no cache, its own, or one that prefixes share."""
+"""Three ways to run a model step by step: with no cache, its own, or one that prefixes share.
+
+Each is a `BatchModel` of `Input`s, but gives logits. `Scored` turns those into scores.
+"""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy, deepcopy
 from math import inf
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
-from torch import Tensor
-from transformers import DynamicCache, EncoderDecoderCache
+from torch import Tensor, nn
+from transformers import DynamicCache, EncoderDecoderCache, PreTrainedConfig
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from laso.decoding.huggingface import attention
 from laso.decoding.huggingface.attention import Seats, Step, Store
-from laso.decoding.huggingface.linear import FastLinear
-from laso.decoding.huggingface.network import Network, Source
-from laso.decoding.output import Tokens
-
-
-class _State(NamedTuple):
-    past: Any
-    source: Source | None
-
-    def source_for(self, tokens: Tensor) -> Source | None:
-        return self.source and self.source.repeated(len(tokens))
-
-
-class NoCache:
-    """Reads every prefix again from its start: right for any model, and the others' yardstick."""
-
-    name = "none"
-
-    def __init__(self, network: Network) -> None:
-        self.network = network
-
-    def start(self, inputs: Sequence[Tokens]) -> tuple[Tensor, _State]:
-        return self._run(_State(*self.network.begin(inputs)))
-
-    def step(self, state: _State, tokens: Tensor) -> tuple[Tensor, _State]:
-        tokens = tokens.to(state.past.device)
-        return self._run(state._replace(past=torch.cat([state.past, tokens[:, None]], 1)))
-
-    def select(self, state: _State, rows: Tensor) -> _State:
-        return state._replace(past=state.past[rows.to(state.past.device)])
-
-    def _run(self, state: _State) -> tuple[Tensor, _State]:
-        source = state.source_for(state.past)
-        return self.network.run(state.past, source, None, use_cache=False)[0], state
-
-
-class OwnCache:
-    """Keeps the model's own cache, with a row for each prefix."""
-
-    name = "own"
-
-    def __init__(self, network: Network) -> None:
-        self.network = network
-
-    def start(self, inputs: Sequence[Tokens]) -> tuple[Tensor, _State]:
-        tokens, source = self.network.begin(inputs)
-        log_probs, cache = self.network.run(tokens, source, None, use_cache=True)
-        return log_probs, _State(cache, source)
-
-    def step(self, state: _State, tokens: Tensor) -> tuple[Tensor, _State]:
-        source = state.source_for(tokens)
-        log_probs, cache = self.network.run(tokens[:, None], source, state.past, use_cache=True)
-        return log_probs, state._replace(past=cache)
-
-    def select(self, state: _State, rows: Tensor) -> _State:
-        cache = deepcopy(state.past)
-        cache.reorder_cache(rows)
-        return state._replace(past=cache)
-
+from laso.decoding.huggingface.network import Input, Network, Source
+from laso.decoding.models import BatchModel
 
 # Spare columns cost memory and attention, and running out of them costs a copy of the store.
 _SPARE_STEPS = 4
 _MOST_SPARE = 256
+
+# From logits, each row's input, and the tokens that each row has generated, to scores.
+Process: TypeAlias = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+def log_probs(logits: Tensor, *_: Tensor) -> Tensor:
+    return logits.log_softmax(-1, dtype=torch.float32)
+
+
+class Scored:
+    """A model whose logits go through the `Process` that is chosen for each batch of inputs."""
+
+    def __init__(
+        self, runner: BatchModel, choose: Callable[[Any], Process] = lambda inputs: log_probs
+    ) -> None:
+        self._runner = runner
+        self._choose = choose
+
+    def start(self, inputs: Any) -> tuple[Tensor, Any]:
+        logits, state = self._runner.start(inputs)
+        owners = torch.arange(len(logits), device=logits.device)
+        process, generated = self._choose(inputs), owners.new_empty(len(logits), 0)
+        return process(logits, owners, generated), (state, process, owners, generated)
+
+    def select(self, state: Any, rows: Tensor) -> Any:
+        inner, process, owners, generated = state
+        rows = rows.to(owners.device)
+        return self._runner.select(inner, rows), process, owners[rows], generated[rows]
+
+    def step(self, state: Any, tokens: Tensor) -> tuple[Tensor, Any]:
+        inner, process, owners, generated = state
+        logits, inner = self._runner.step(inner, tokens := tokens.to(owners.device))
+        generated = torch.cat([generated, tokens[:, None]], 1)
+        return process(logits, owners, generated), (inner, process, owners, generated)
+
+
+class _Past(NamedTuple):
+    owners: Tensor  # each row's input
+    pasts: dict[int, Any]  # of each input that has rows: their ids, or the model's cache
+    sources: list[Source | None]
+
+
+class NoCache:
+    """Reads every prefix again from its start, which is right for any model.
+
+    Inputs go through the model one at a time, so that none is ever padded.
+    """
+
+    name = "none"
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+
+    def start(self, inputs: Sequence[Input]) -> tuple[Tensor, _Past]:
+        starts = [self._network.begin([each]) for each in inputs]
+        logits, pasts = zip(
+            *(self._read(each.ids, each.source, None) for each in starts), strict=True
+        )
+        owners = torch.arange(len(inputs), device=logits[0].device)
+        sources = [each.source for each in starts]
+        return torch.cat(logits), _Past(owners, dict(enumerate(pasts)), sources)
+
+    def select(self, state: _Past, rows: Tensor) -> _Past:
+        owners, pasts = state.owners[rows], {}
+        for owner in sorted(set(owners.tolist())):
+            places = (state.owners == owner).cumsum(0) - 1
+            pasts[owner] = self._reordered(state.pasts[owner], places[rows[owners == owner]])
+        return _Past(owners, pasts, state.sources)
+
+    def step(self, state: _Past, tokens: Tensor) -> tuple[Tensor, _Past]:
+        parts, pasts = [], {}
+        for owner, past in state.pasts.items():
+            ids, source = tokens[state.owners == owner, None], state.sources[owner]
+            logits, pasts[owner] = self._read(ids, source and source.repeated(len(ids)), past)
+            parts.append(logits)
+        order = state.owners.argsort(stable=True).argsort()
+        return torch.cat(parts)[order], state._replace(pasts=pasts)
+
+    def _read(self, ids: Tensor, source: Source | None, past: Any) -> tuple[Tensor, Any]:
+        ids = ids if past is None else torch.cat([past, ids.to(past.device)], 1)
+        return self._network.run(ids, source, None, use_cache=False)[0][:, 0], ids
+
+    def _reordered(self, past: Any, rows: Tensor) -> Any:
+        return past[rows.to(past.device)]
+
+
+class OwnCache(NoCache):
+    """Keeps the model's own cache for each input, with a row for each prefix."""
+
+    name = "own"
+
+    def _read(self, ids: Tensor, source: Source | None, past: Any) -> tuple[Tensor, Any]:
+        logits, cache = self._network.run(ids, source, past, use_cache=True)
+        return logits[:, 0], cache
+
+    def _reordered(self, past: Any, rows: Tensor) -> Any:
+        cache = deepcopy(past)
+        cache.reorder_cache(rows)
+        return cache
 
 
 class _Rows(NamedTuple):
@@ -84,98 +129,97 @@ class _Rows(NamedTuple):
     store: Store
     owners: list[int]  # each row's input in the store
     sees: Tensor  # [rows, columns in use]: the row's own tokens
+    positions: Tensor  # [rows, 1]: of each row's next token
     source: Source | None  # only its shape is read, now that the store holds its keys and values
 
 
 class SharedCache:
+    """All the prefixes of an input read one row of the cache, which is never reordered.
+
+    Set `backtracks` for a search of one input that returns to a state after going on from it.
+    """
+
     name = "shared"
 
     def __init__(self, network: Network) -> None:
-        self.reach = _reach(network.model.config)
+        self.backtracks = False
         self._network = network
-        self._backtracks = False
-        self._stepper = network.twin(
-            sharing=[each for each in network.model.modules() if isinstance(each, FastLinear)]
-        )
-        for module in self._stepper.model.modules():
-            if hasattr(module, "config"):
-                module.config._attn_implementation = attention.NAME
+        self._stepper = network.twin(_with_shared_attention({}))
 
-    def backtracking(self) -> Self:
-        """For a search of one input that comes back to a state after going deeper from it."""
-        runner = copy(self)
-        runner._backtracks = True
-        return runner
-
-    def start(self, inputs: Sequence[Tokens]) -> tuple[Tensor, _Rows]:
-        if self._network.start_token is None:
-            return self._read_prompts(inputs)
-        tokens, source = self._network.begin(inputs)
-        assert source is not None
+    def start(self, inputs: Sequence[Input]) -> tuple[Tensor, _Rows]:
+        ids, source, mask, positions = self._network.begin(inputs)
         own, cross = DynamicCache(), DynamicCache()
-        cache = EncoderDecoderCache(own, cross)
-        log_probs, _ = self._network.run(tokens, source, cache, use_cache=True)
-        store = _store(own, tokens)
-        store.cross, store.source_mask = cross, source.mask
-        sees = torch.ones_like(tokens, dtype=torch.bool)
-        return log_probs, _Rows(store, list(range(len(inputs))), sees, source)
+        columns = torch.arange(ids.shape[1], device=ids.device).repeat(len(ids), 1)
+        if source is None:
+            padding: dict[str, Any] = {"attention_mask": mask, "position_ids": positions}
+            logits, _ = self._network.run(ids, None, own, use_cache=True, **padding)
+        else:
+            logits, _ = self._network.run(
+                ids, source, EncoderDecoderCache(own, cross), use_cache=True
+            )
+        layers: list[Any] = own.layers
+        keys, values = [each.keys for each in layers], [each.values for each in layers]
+        positions = columns if positions is None else positions
+        source_mask = None if source is None or source.mask is None else source.mask.clone()
+        store = Store(keys, values, positions.clone(), cross, source_mask)
+        sees = torch.ones_like(ids, dtype=torch.bool) if mask is None else mask != 0
+        return logits[:, 0], _Rows(store, [*range(len(ids))], sees, positions[:, -1:] + 1, source)
 
     def select(self, state: _Rows, rows: Tensor) -> _Rows:
-        owners = [state.owners[row] for row in rows.tolist()]
-        return state._replace(owners=owners, sees=state.sees[rows])
+        store, owners, sees, positions, source = state
+        return _Rows(
+            store, [owners[row] for row in rows.tolist()], sees[rows], positions[rows], source
+        )
 
     def step(self, state: _Rows, tokens: Tensor) -> tuple[Tensor, _Rows]:
-        store, owners, sees, source = state
+        store, owners, sees, positions, source = state
         if len(live := sorted(set(owners))) < store.inputs:
             moved = store.keep_inputs(live)
             owners = [moved[owner] for owner in owners]
         seats = _seats(owners, store.inputs, sees.device)
         if sees.shape[1] + seats.width > store.capacity:
-            sees = _make_room(store, seats, sees, keep_all=self._backtracks)
+            sees = _make_room(store, seats, sees, keep_all=self.backtracks)
 
-        positions = sees.sum(1)
-        store.positions[seats.inputs, sees.shape[1] + seats.places] = positions
-        own = torch.nn.functional.one_hot(seats.places, seats.width).bool()
-        sees = torch.cat([sees, own], 1)
-        step = Step(store, seats, sees, int(positions.max()))
+        store.positions[seats.inputs, sees.shape[1] + seats.places] = positions[:, 0]
+        sees = torch.cat([sees, nn.functional.one_hot(seats.places, seats.width).bool()], 1)
+        step, ids = Step(store, seats, sees, int(positions.max())), tokens[:, None]
         with step.current():
-            log_probs = self._run(step, store, tokens[:, None], positions[:, None], source)
-        return log_probs, _Rows(store, owners, sees, source)
-
-    def _run(
-        self, step: Step, store: Store, tokens: Tensor, positions: Tensor, source: Source | None
-    ) -> Tensor:
-        if source is None:
-            return self._stepper.run(tokens, None, step, use_cache=True, position_ids=positions)[0]
-        cache = EncoderDecoderCache(step, store.cross)
-        return self._stepper.run(tokens, source.repeated(len(tokens)), cache, use_cache=True)[0]
-
-    def _read_prompts(self, prompts: Sequence[Tokens]) -> tuple[Tensor, _Rows]:
-        """Padding on the right needs no mask, since no token attends to a later one."""
-        network, cache = self._network, DynamicCache()
-        ids, mask = network.padded(prompts)
-        network.model.base_model(
-            ids, attention_mask=torch.ones_like(mask), use_cache=True, **{network.cache_name: cache}
-        )
-        # Each prompt's last token goes in again as a step, which scores that position alone.
-        before_last = torch.arange(ids.shape[1], device=ids.device) < mask.sum(1, keepdim=True) - 1
-        rows = _Rows(_store(cache, ids), list(range(len(prompts))), before_last, None)
-        return self.step(rows, ids.new_tensor([prompt[-1] for prompt in prompts]))
+            if source is None:
+                logits, _ = self._stepper.run(
+                    ids, None, step, use_cache=True, position_ids=positions
+                )
+            else:
+                cache = EncoderDecoderCache(step, store.cross)
+                logits, _ = self._stepper.run(ids, source.repeated(len(ids)), cache, use_cache=True)
+        return logits[:, 0], _Rows(store, owners, sees, positions + 1, source)
 
 
-def _reach(config: Any) -> float:
-    """The longest sequence of which every layer attends to the whole."""
+def shared_reach(config: Any) -> float:
+    """The longest sequence for the shared cache: every layer attends to all of it, in one way."""
+    config = config.get_text_config(decoder=True)
     layers = DynamicCache(config=config).layers
     if any(type(layer) not in (DynamicLayer, DynamicSlidingWindowLayer) for layer in layers):
-        raise NotImplementedError("the model caches more than keys and values")
-    return min((getattr(layer, "sliding_window", inf) for layer in layers), default=inf)
+        return 0  # the model caches more than keys and values
+    reach = min((getattr(layer, "sliding_window", inf) for layer in layers), default=inf)
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") in ("longrope", "dynamic"):  # these change with the longest row
+        reach = min(
+            reach, rope.get("original_max_position_embeddings", config.max_position_embeddings)
+        )
+    return reach
 
 
-def _store(cache: Any, tokens: Tensor) -> Store:
-    positions = torch.arange(tokens.shape[1], device=tokens.device).repeat(len(tokens), 1)
-    keys, values = [layer.keys for layer in cache.layers], [layer.values for layer in cache.layers]
-    cache.layers.clear()
-    return Store(keys, values, positions)
+def _with_shared_attention(configs: dict[int, Any]) -> Callable[[Any], nn.Module]:
+    def change(module: Any) -> Any:
+        if isinstance(config := vars(module).get("config"), PreTrainedConfig):
+            if id(config) not in configs:
+                configs[id(config)] = copy(config)
+                # The public setter would also reach into sub-configs, which are not copies.
+                configs[id(config)]._attn_implementation_internal = attention.NAME
+            module.config = configs[id(config)]
+        return module
+
+    return change
 
 
 def _seats(owners: list[int], inputs: int, device: torch.device) -> Seats:

@@ -1,143 +1,393 @@
 """`laso.TextDecoder`."""
 
+import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
+from math import inf
 from pathlib import Path
 from typing import Any, Self, Unpack
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+import transformers
+from transformers.utils.peft_utils import find_adapter_config_file
 
 from laso._checks import whole_number
-from laso._errors import InputError, InputTypeError
+from laso._errors import InputError, InputTypeError, option, require_extra
 from laso._files import PathLike
 from laso._search.custom import Enqueue
 from laso._search.result import Result
 from laso._search.strategies import Strategy, as_strategy
-from laso.decoding.api import as_beam, seed_beam, solve
-from laso.decoding.defaults import BATCH_SIZE, MOST_ROWS
+from laso.decoding.api import as_beam, seed_beam, solve, warn_if_short
+from laso.decoding.defaults import ALPHA, BATCH_SIZE, MOST_ROWS
 from laso.decoding.huggingface import linear
-from laso.decoding.huggingface.backends import choose_runners
-from laso.decoding.huggingface.generation import read_generation
-from laso.decoding.huggingface.inputs import Input, Reader
-from laso.decoding.huggingface.network import Network
+from laso.decoding.huggingface.backends import INT8, ONEDNN, Trial, backends_for
+from laso.decoding.huggingface.caches import NoCache, Scored, SharedCache, log_probs, shared_reach
+from laso.decoding.huggingface.generation import Generation
+from laso.decoding.huggingface.inputs import Speech, Text, TextSpelling
+from laso.decoding.huggingface.network import Input, Network, unwrapped
 from laso.decoding.models import BatchModel
-from laso.decoding.output import Output
+from laso.decoding.output import Output, Tokens
+from laso.decoding.problem import DecodingProblem, Prefix
 from laso.decoding.settings import Options, Settings
-from laso.decoding.tracing import Traced, make_problem, to_trace
+from laso.decoding.tracing import make_problem, read_reference, to_trace
+
+_MOST_ATTENTION = 2**24  # of a batch: its inputs times the square of their length
 
 
 class TextDecoder:
-    """Decodes text with a Hugging Face encoder-decoder or causal model, which it never alters.
+    """Decodes text or speech with a Hugging Face model, which it never alters.
 
-    `applied_settings` and `ignored_settings` say what became of the model's generation settings.
-    `context` is the model's length limit in tokens. `cache` is "shared", "own" or "none": the
-    fastest way to run this model that agreed, in a short trial, with scoring from scratch.
-    `onednn=False` avoids PyTorch's private oneDNN operators, which speed up float32 on a CPU.
+    ```python
+    decoder = laso.TextDecoder.from_pretrained("google-t5/t5-small")
+    (result,) = decoder.decode(["translate English to German: Good morning."], laso.Beam(4))
+    result.best.text
+    ```
+
+    Each call sees the model as it then is: its weights, adapters and `generation_config`.
+
+    Args:
+        model: An encoder-decoder, a causal language model or Whisper, with or without PEFT.
+        tokenizer: Its tokenizer, or for Whisper its processor.
+        all_settings: Apply all of the model's generation settings, as `generate()` does. Without
+            this, only those apply that start, end, force or forbid tokens.
+        context: The longest input in tokens, in place of the model's own limit.
+        special_tokens: Keep special tokens, such as T5's sentinels, in an output's `text`.
+        language: The language that Whisper hears, such as "de". Without it, Whisper guesses.
+        onednn: Use PyTorch's private oneDNN operators, which speed up float32 on a CPU.
     """
 
-    def __init__(self, model: Any, tokenizer: Any, *, onednn: bool = True) -> None:
-        _check(model, tokenizer)
-        self._reader = Reader(model, tokenizer)
-        self._generation = read_generation(model, self._reader.spelling)
-        self._runners = choose_runners(Network(model, self._generation.start_token), onednn=onednn)
-        self.tokenizer = tokenizer
-        self.applied_settings = self._generation.applied
-        self.ignored_settings = self._generation.ignored
-        self.context = self._reader.context
-        self.cache = (self._runners.shared or self._runners.plain).name
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any,
+        *,
+        all_settings: bool = False,
+        context: int | None = None,
+        special_tokens: bool = False,
+        language: str | None = None,
+        onednn: bool = True,
+    ) -> None:
+        self._extractor = getattr(tokenizer, "feature_extractor", None)
+        self.tokenizer = (
+            getattr(tokenizer, "tokenizer", tokenizer) if self._extractor else tokenizer
+        )
+        _check(model, self.tokenizer, self._extractor, language)
+        self._model = model
+        self._all_settings, self._special_tokens = all_settings, special_tokens
+        self._context = None if context is None else whole_number("context", context, least=2)
+        self._language, self._onednn = language, onednn
+        self._session().check()
 
     @classmethod
-    def from_pretrained(cls, name: PathLike, *, device: str = "cpu", onednn: bool = True) -> Self:
-        """Load a model in float32, by its name on the Hugging Face Hub or from a folder."""
-        decoder = cls(*load(name, device), onednn=onednn)
-        linear.pack(decoder._runners.network.model)
+    def from_pretrained(
+        cls, name: PathLike, *, device: str = "cpu", int8: bool = False, **options: Any
+    ) -> Self:
+        """Load a model or a PEFT adapter in float32, by its name on the Hub or from a folder.
+
+        No code of the model's own is run. With `int8`, linear layers run in eight bits on the CPU,
+        which is faster and changes some outputs. The other options are those of `TextDecoder`.
+        """
+        decoder = cls(*_load(os.fspath(name), device), **options)
+        decoder._model = decoder._session().for_keeps(int8=int8)
         return decoder
+
+    @property
+    def applied_settings(self) -> dict[str, Any]:
+        """Those of the model's generation settings that decoding follows."""
+        return self._session().generation.applied
+
+    @property
+    def ignored_settings(self) -> dict[str, Any]:
+        """Those that it does not."""
+        return self._session().generation.ignored
+
+    @property
+    def context(self) -> int:
+        """The model's length limit, in tokens."""
+        return self._session().frontend.context
+
+    @context.setter
+    def context(self, tokens: int) -> None:
+        self._context = whole_number("context", tokens, least=2)
+
+    @property
+    def cache(self) -> str:
+        """The fastest way to run this model that passed its trial: "shared", "own" or "none"."""
+        session = self._session()
+        return (session.shared or session.plain()).name
 
     def decode(
         self,
-        texts: Iterable[str | Sequence[int]],
-        strategy: Strategy | Enqueue,
+        texts: Iterable[Any],
+        strategy: Strategy | Enqueue | None = None,
         *,
         batch_size: int = BATCH_SIZE,
         truncate: bool = False,
         references: Sequence[str | Sequence[int] | None] | None = None,
+        progress: Callable[[int], object] = lambda count: None,
         **options: Unpack[Options],
     ) -> list[Result[Output]]:
-        """A result for each text (or list of token ids), in their order, whatever `batch_size` is.
+        """A result for each input, in their order, whatever `batch_size` is.
 
-        The options are those of `laso.decode`. An output holds nothing of its prompt. A text too
-        long for the model is refused before any is decoded, unless `truncate` is set: then a
-        source loses its end, and a prompt its start. `references` are the gold paths of traces.
+        Args:
+            texts: Each is a text, a list of chat messages or a list of token ids. For Whisper, it
+                is a sound file, an array of samples, or a dict of `array` and `sampling_rate`.
+            strategy: `Beam(4)` if not given, or with `all_settings` the model's own beam.
+            batch_size: How many inputs go through the model at once.
+            truncate: Shorten an input that is too long: a source loses its end, and a prompt its
+                start. Without this, it is refused before any input is decoded.
+            references: The gold paths of traces.
+            progress: Called with the number of inputs in each batch that is done.
+            **options: Those of `laso.decode`, and `stop_strings`: texts that end an output.
         """
-        if isinstance(texts, str | bytes):
+        session = self._session()
+        strategy = session.generation.beam if strategy is None else as_strategy(strategy)
+        settings = session.generation.settings(options)
+        inputs = session.read_all(texts, options.get("max_new_tokens"), truncate=truncate)
+        traced = to_trace(len(inputs), references, settings)
+        greedy = getattr(as_beam(strategy), "width", None) == 1
+        results: dict[int, Result[Output]] = {}
+        with torch.inference_mode():
+            for runner, indices in session.batches(inputs, strategy, settings, batch_size):
+                batch = [inputs[index] for index in indices]
+                problems = [
+                    make_problem(
+                        settings, index, traced, each.limit, session.generation.matchers(each)
+                    )
+                    for index, each in zip(indices, batch, strict=True)
+                ]
+                model = session.scored(runner, greedy=greedy)
+                results |= zip(indices, solve(model, batch, problems, strategy), strict=True)
+                progress(len(batch))
+        warn_if_short(results.values(), strategy, settings.n_best)
+        return [session.titled(results[index], each) for index, each in enumerate(inputs)]
+
+    def score(
+        self,
+        texts: Iterable[Any],
+        outputs: Iterable[str | Sequence[int]],
+        *,
+        alpha: float = ALPHA,
+        count_eos: bool = True,
+        end: bool = True,
+        truncate: bool = False,
+    ) -> list[Output]:
+        """What the model makes of a given output for each input, as `decode` would report it.
+
+        ```python
+        (output,) = decoder.score(["translate English to German: Thanks."], ["Danke."])
+        output.log_prob, output.token_log_probs
+        ```
+
+        An output is text, tokenised exactly as it is given, or token ids. The end token is scored
+        too, unless `end` is false. No setting that forbids or penalises tokens is applied.
+        """
+        session = self._session()
+        vocabulary = session.generation.vocabulary
+        settings = Settings(vocabulary, {"alpha": alpha, "count_eos": count_eos})
+        if isinstance(outputs, str):
+            raise InputTypeError("outputs must be a list; put a single output in one")
+        targets = [session.target(each, end=end) for each in outputs]
+        inputs = session.read_all(texts, max(map(len, targets), default=1), truncate=truncate)
+        if len(inputs) != len(targets):
+            raise InputError(f"there are {len(inputs)} texts, but {len(targets)} outputs")
+        for index, (given, tokens) in enumerate(zip(inputs, targets, strict=True)):
+            if not 0 < len(tokens) <= given.limit:
+                raise InputError(
+                    f"outputs[{index}] has {len(tokens):,} tokens, "
+                    f"but the model can score from 1 to {given.limit:,} after its input"
+                )
+        found = []
+        with torch.inference_mode():
+            for given, tokens in zip(inputs, targets, strict=True):
+                steps = session.token_log_probs(session.network.twin(), given, [tokens])[0].tolist()
+                ended = tokens[-1] in vocabulary.ends
+                prefix = Prefix(tokens, tuple(steps), sum(steps), ended, goal=True)
+                found.append(DecodingProblem(settings, limit=len(tokens) + 1).output(prefix))
+        return found
+
+    def prepare(
+        self,
+        text: Any,
+        *,
+        name: str = "the text",
+        max_new_tokens: int | None = None,
+        truncate: bool = False,
+    ) -> Any:
+        """One input, checked and tokenised, which `decode` and `score` take in its place.
+
+        Use it to refuse a bad input by your own `name` for it, or to tokenise only once.
+        """
+        return self._session().read(text, name, max_new_tokens, truncate=truncate)
+
+    def output_tokens(self, text: str) -> Tokens:
+        """The token ids of `text` as an output, with no end token."""
+        return self._session().target(text, end=False)
+
+    def batch_model(self) -> BatchModel:
+        """The model as a `BatchModel` of texts, for an `Ensemble` or for `decode_batch`.
+
+        It gives plain log-probabilities, and forces and forbids no token.
+        """
+        return _OfTexts(self._session())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_runners" in state:  # as the first release pickled it
+            TextDecoder.__init__(self, state["_runners"][0].model, state["tokenizer"], onednn=False)
+        else:
+            vars(self).update(state)
+
+    def _session(self) -> "Session":
+        model = self._model
+        target = model.config.is_encoder_decoder
+        spelling = TextSpelling(self.tokenizer, target=target, special_tokens=self._special_tokens)
+        frontend: Text | Speech
+        if self._extractor is None:
+            frontend = Text(model, self.tokenizer, self._context)
+        else:
+            frontend = Speech(model, self._extractor, self._language)
+        generation = Generation(model, spelling, everything=self._all_settings)
+        return Session(model, frontend, generation, onednn=self._onednn)
+
+
+class Session:
+    """A decoder's model as it is during one call."""
+
+    def __init__(
+        self, model: Any, frontend: Text | Speech, generation: Generation, *, onednn: bool
+    ) -> None:
+        self.frontend, self.generation = frontend, generation
+        self.network = Network(model, frontend)
+        self._backends = backends_for(model, onednn=onednn)
+
+    def check(self) -> None:
+        self._trial.check()
+
+    def read(self, item: Any, name: str, limit: int | None, *, truncate: bool) -> Input:
+        if isinstance(item, Input):
+            return item._replace(limit=min(item.limit, limit or item.limit))
+        most = self.generation.limit() if limit is None else whole_number("max_new_tokens", limit)
+        given = self.frontend.read(item, name, most, truncate=truncate)
+        return given._replace(
+            limit=min(given.limit, limit or self.generation.limit(len(given.prompt)))
+        )
+
+    def read_all(self, texts: Iterable[Any], limit: int | None, *, truncate: bool) -> list[Input]:
+        if isinstance(texts, str | bytes | os.PathLike | Input) or not isinstance(texts, Iterable):
             raise InputTypeError("texts must be a list; put a single text in one")
         if isinstance(texts, Mapping):
             raise InputTypeError(
                 'texts must be a list; of a tokenizer\'s output, pass ["input_ids"]'
             )
-        settings = self._settings(options)
-        inputs = [
-            self._reader.read(text, f"texts[{index}]", settings.max_new_tokens, truncate=truncate)
-            for index, text in enumerate(texts)
+        items = enumerate(self.frontend.unpadded(list(texts)))
+        return [
+            self.read(each, f"texts[{index}]", limit, truncate=truncate) for index, each in items
         ]
-        traced = to_trace(len(inputs), references, settings)
-        return self._decode(inputs, as_strategy(strategy), settings, batch_size, traced=traced)
 
-    def _settings(self, options: Options) -> Settings:
-        return Settings(self._generation.vocabulary, options)
+    def target(self, output: str | Sequence[int], *, end: bool) -> Tokens:
+        """An output's tokens, after any forced start. An end token that it has is kept."""
+        vocabulary = self.generation.vocabulary
+        if (tokens := read_reference(output, vocabulary)) is None:
+            raise InputTypeError("an output must be text or token ids, not None")
+        size = unwrapped(self.network.model).config.get_text_config(decoder=True).vocab_size
+        if max(tokens, default=0) >= size:
+            raise InputError(f"an output holds token {max(tokens)}, but the model has {size}")
+        if not isinstance(output, str) and len(output) and int(output[-1]) in vocabulary.ends:
+            return (*tokens, int(output[-1]))
+        usual = vocabulary.spelling and vocabulary.spelling.tokenizer.eos_token_id
+        last = (usual,) if usual in vocabulary.ends else vocabulary.ends[:1]
+        return tokens + last * end
 
-    def _decode(
-        self,
-        inputs: Sequence[Input],
-        strategy: Strategy,
-        settings: Settings,
-        batch_size: int,
-        advance: Callable[[int], None] = lambda count: None,
-        traced: Traced | None = None,
-    ) -> list[Result[Output]]:
-        results: dict[int, Result[Output]] = {}
-        with torch.inference_mode():
-            for runner, batch in self._batches(inputs, strategy, settings, batch_size):
-                own = [each.bind(settings.vocabulary) for each in self._generation.constraints]
-                problems = [
-                    make_problem(settings, i, traced or {}, inputs[i].limit, own) for i in batch
-                ]
-                found = solve(runner, [inputs[index].tokens for index in batch], problems, strategy)
-                results |= zip(batch, found, strict=True)
-                advance(len(batch))
-        return [self._titled(results[index], each) for index, each in enumerate(inputs)]
+    def token_log_probs(
+        self, network: Network, given: Input, outputs: Sequence[Tokens]
+    ) -> list[torch.Tensor]:
+        """For each output of one input, with 0 for a forced start. Gradients may flow."""
+        logits = network.read_out(given, [tokens[:-1] for tokens in outputs])
+        forced, found = len(self.generation.vocabulary.forced_start), []
+        for rows, tokens in zip(logits, outputs, strict=True):
+            ids = torch.tensor(tokens, device=rows.device)
+            steps = log_probs(rows[: len(tokens)]).gather(1, ids[:, None])[:, 0]
+            found.append(torch.cat([steps.new_zeros(forced), steps[forced:]]))
+        return found
 
-    def _titled(self, result: Result[Output], source: Input) -> Result[Output]:
-        if result.trace is None:
-            return result
-        title = source.text or self._reader.spelling.text(source.tokens)
-        return replace(result, trace=result.trace.labelled(title=title))
+    @cached_property
+    def shared(self) -> SharedCache | None:
+        config = self.network.model.config
+        # BigBird attends by blocks of the padded length, and a short input switches that off.
+        sparse = getattr(config, "attention_type", None) == "block_sparse"
+        backend = None if sparse else self._trial.shared(self._backends)
+        return backend and SharedCache(self.network.twin(backend.change))
 
-    def _batches(
+    def plain(self) -> NoCache:
+        kind, backend = self._trial.plain(self._backends)
+        return kind(self.network.twin(backend.change))
+
+    def scored(self, runner: BatchModel, *, greedy: bool) -> BatchModel:
+        return Scored(runner, lambda inputs: self.generation.process(inputs, greedy=greedy))
+
+    def batches(
         self, inputs: Sequence[Input], strategy: Strategy, settings: Settings, size: int
     ) -> Iterator[tuple[BatchModel, list[int]]]:
         """Inputs of like length go together; the longest first, so that memory fails early."""
         beam = as_beam(strategy) or seed_beam(strategy, settings.n_best)
         width = whole_number("the beam's width", beam.width if beam else 1, most=MOST_ROWS)
         size = min(whole_number("batch_size", size), MOST_ROWS // width)
-        shared, causal = self._runners.shared, self._generation.start_token is None
-        if shared and not as_beam(strategy):
-            shared = shared.backtracking()
+        lengths = [
+            len(each.source if isinstance(each.source, tuple) else each.prompt) for each in inputs
+        ]
+        reach = shared_reach(self.network.model.config) if inputs and self.shared else 0
         together = []
-        for index in sorted(range(len(inputs)), key=lambda index: -len(inputs[index].tokens)):
-            tokens, limit, _ = inputs[index]
-            if shared and limit + causal * len(tokens) <= shared.reach:
+        for index in sorted(range(len(inputs)), key=lambda index: -lengths[index]):
+            if len(inputs[index].prompt) + inputs[index].limit <= reach:
                 together.append(index)
             else:
-                yield self._runners.plain, [index]
-        for first in range(0, len(together), size):
-            assert shared
-            yield shared, together[first : first + size]
+                yield self.plain(), [index]
+        while together and self.shared:
+            self.shared.backtracks = not as_beam(strategy)
+            count = max(1, min(size, _MOST_ATTENTION // lengths[together[0]] ** 2))
+            yield self.shared, together[:count]
+            del together[:count]
+
+    def titled(self, result: Result[Output], given: Input) -> Result[Output]:
+        spelling = self.generation.vocabulary.spelling
+        if result.trace is None or spelling is None:
+            return result
+        title = given.title or spelling.text(given.source or given.prompt)
+        return replace(result, trace=result.trace.labelled(title=title))
+
+    def for_keeps(self, *, int8: bool) -> Any:
+        """The fastest form of a model that nobody else holds, which may give up its weights."""
+        model, trial = self.network.model, self._trial
+        exact = trial.shared(self._backends) or trial.plain(self._backends)[1]
+        if int8:
+            if ONEDNN not in self._backends:
+                raise InputError(f"{option('int8', True)} needs a CPU, and PyTorch's oneDNN")
+            return trial.adopt(INT8)
+        return (
+            trial.adopt(ONEDNN._replace(change=linear.packing(model))) if exact is ONEDNN else model
+        )
+
+    @cached_property
+    def _trial(self) -> Trial:
+        return Trial(self.network)
 
 
-def _check(model: Any, tokenizer: Any) -> None:
+class _OfTexts(Scored):
+    def __init__(self, session: Session) -> None:
+        endless = session.shared and shared_reach(session.network.model.config) == inf
+        runner = session.shared if session.shared and endless else session.plain()
+        if isinstance(runner, SharedCache):
+            runner.backtracks = True
+        super().__init__(runner)
+        self._session = session
+
+    def start(self, inputs: Any) -> tuple[torch.Tensor, Any]:
+        return super().start(self._session.read_all(inputs, None, truncate=False))
+
+
+def _check(model: Any, tokenizer: Any, extractor: Any, language: str | None) -> None:
     if isinstance(model, str):
         raise InputTypeError("to load a model by name, use TextDecoder.from_pretrained")
     kind = type(model).__name__
@@ -145,38 +395,71 @@ def _check(model: Any, tokenizer: Any) -> None:
         raise InputTypeError(
             f"a {kind} does not generate; load it with its language modelling head"
         )
-    if model.main_input_name != "input_ids":
-        raise InputError(f"a {kind} reads {model.main_input_name}, not text")
+    hears = model.config.model_type == "whisper" and model.config.is_encoder_decoder
+    if not hears and (model.main_input_name != "input_ids" or extractor):
+        raise InputError(
+            f"a {kind} reads {model.main_input_name}, not text; "
+            "call its generate() with custom_generate=laso.generate"
+        )
     if not (callable(tokenizer) and hasattr(tokenizer, "decode")):
         raise InputTypeError(f"tokenizer must be the model's tokenizer, not {tokenizer!r}")
+    if hears and not extractor:
+        raise InputError(f"a {kind} reads sound, so give its processor in place of the tokenizer")
+    if language is not None and not hears:
+        raise InputError(f"{option('language')} is for Whisper, not for a {kind}")
 
 
-def load(name: PathLike, device: str) -> tuple[Any, Any]:
-    """The model in float32 on `device`, and its tokenizer. No code of the model's own is run."""
-    name = os.fspath(name)
+def _load(name: str, device: str) -> tuple[Any, Any]:
     try:
         torch.empty(0, device=device)
     except (AssertionError, ImportError, RuntimeError) as error:
         raise InputError(f"cannot use the device {device!r}: {_gist(error)}") from None
     path = Path(name)
-    if (path.exists() or name.startswith((".", os.sep))) and not (path / "config.json").is_file():
+    described = any((path / file).is_file() for file in ("config.json", "adapter_config.json"))
+    if (path.exists() or name.startswith((".", os.sep))) and not described:
         raise InputError(f"cannot load the model {name}: it is not a folder with a config.json")
     try:
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        kind: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        model, report = kind.from_pretrained(
-            name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-        )
+        model, tokenizer, missing = _fetch(name)
+    except ModuleNotFoundError:
+        raise
     except Exception as error:  # the hub, the file formats and the tokenizers each have their own
         raise InputError(f"cannot load the model {name}: {_gist(error)}") from error
-    if missing := sorted(report["missing_keys"]):
+    if missing:
         raise InputError(
-            f"the model {name} lacks weights that generating needs, such as {missing[0]}"
+            f"the model {name} lacks weights that generating needs, such as {min(missing)}"
         )
-    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+    words = getattr(tokenizer, "tokenizer", tokenizer)
+    if len(words) <= len(words.all_special_ids) + 1:
         raise InputError(f"cannot load the model {name}: its tokenizer's files are missing")
     return model.to(device), tokenizer
+
+
+def _fetch(name: str) -> tuple[Any, Any, set[str]]:
+    """The model, its tokenizer, and the names of the weights that its files lack."""
+    safe: dict[str, Any] = {"trust_remote_code": False}
+    base = words = name
+    if adapter := find_adapter_config_file(name):
+        require_extra("peft", "loading an adapter", "peft")
+        base = json.loads(Path(adapter).read_bytes())["base_model_name_or_path"]
+        words = (
+            name if transformers.models.auto.tokenization_auto.get_tokenizer_config(name) else base
+        )
+    config = transformers.AutoConfig.from_pretrained(base, **safe)
+    kind: Any = transformers.AutoModelForCausalLM
+    reader: Any = transformers.AutoTokenizer
+    if config.model_type == "whisper":
+        kind, reader = transformers.AutoModelForSpeechSeq2Seq, transformers.AutoProcessor
+    elif config.is_encoder_decoder:
+        kind = transformers.AutoModelForSeq2SeqLM
+    tokenizer = reader.from_pretrained(words, **safe)
+    model, report = kind.from_pretrained(
+        base, dtype=torch.float32, output_loading_info=True, **safe
+    )
+    if adapter:
+        from peft import PeftModel
+
+        model = PeftModel.from_pretrained(model, name)
+    return model, tokenizer, report["missing_keys"]
 
 
 def _gist(error: Exception) -> str:

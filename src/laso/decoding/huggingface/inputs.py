@@ -1,50 +1,117 @@
-"""Text to tokens and back, within the model's context."""
+"""What a model reads and writes: text, chats, token ids and speech, within its context."""
 
+import os
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from laso._errors import InputError, InputTypeError
+import numpy as np
+import torch
+from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
+
+from laso._errors import InputError, InputTypeError, option, require_extra
+from laso.decoding.huggingface.network import Input, Source, Start, padded
 from laso.decoding.output import Spelling, Tokens, token_ids
 
 _ASSUMED_CONTEXT = 16_384  # where neither the model nor its tokenizer states one
+_RELATIVE_CONTEXT = 4_096  # T5 has no limit, but its memory grows with the square of the length
 _CHARACTERS_READ = 32  # for each token of context
+_SAMPLES = (5, 4, 7, 4, 6, 6), (7, 5)
 
 
-class Input(NamedTuple):
-    tokens: Tokens
-    limit: int  # the most tokens that may be generated
-    text: str | None  # as it was given, for a trace's title
+class TextSpelling(Spelling):
+    def __init__(self, tokenizer: Any, *, target: bool, special_tokens: bool = False) -> None:
+        self.tokenizer = tokenizer
+        self._side = "text_target" if target else "text"
+        self._skips = not special_tokens
+
+    @property
+    def key(self) -> Hashable:
+        return self.tokenizer, len(self.tokenizer), self._side
+
+    def tokenize(self, texts: Sequence[str]) -> Sequence[Sequence[int]]:
+        if not all(map(str.isascii, texts)):
+            for text in texts:
+                _check_unicode(text, f"the phrase {text!r}")
+        tokenizer, unknown = self.tokenizer, self.tokenizer.unk_token_id
+        runs: list[list[int]] = tokenizer(**{self._side: texts}, add_special_tokens=False)[
+            "input_ids"
+        ]
+        for text, run in zip(texts, runs, strict=True):
+            if not run or (unknown in run and tokenizer.unk_token not in text):
+                raise InputError(f"the model's vocabulary cannot spell {text!r}")
+        return runs
+
+    def text(self, tokens: Tokens) -> str:
+        return str(self.tokenizer.decode(list(tokens), skip_special_tokens=self._skips))
+
+    def literal(self, tokens: Tokens) -> str:
+        return str(self.tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False))
 
 
-class Reader:
-    def __init__(self, model: Any, tokenizer: Any) -> None:
+class Text:
+    """Reads a text, a list of chat messages, or a list of token ids."""
+
+    def __init__(self, model: Any, tokenizer: Any, context: int | None) -> None:
+        config = model.config
         self._tokenizer = tokenizer
-        self._causal = not model.config.is_encoder_decoder
-        self._size = model.get_input_embeddings().weight.shape[0]
-        self._positions = _positions(model.config.get_text_config(decoder=True))
-        stated = getattr(tokenizer, "model_max_length", None) or 10**9
-        self.context: int = self._positions or (stated if stated < 10**9 else _ASSUMED_CONTEXT)
-        self.spelling = TextSpelling(tokenizer, target=not self._causal)
+        self._start = decoder_start(model)
+        self._causal = not self._start
+        reader = model if self._causal else model.get_encoder()
+        self._size = reader.get_input_embeddings().num_embeddings
+        self._longest_output = _positions(config.get_text_config(decoder=True), "decoder")
+        stated = self._longest_output if self._causal else _positions(reader.config, "encoder")
+        self.context: int = context or stated or _unstated_context(config, tokenizer)
 
-    def read(self, text: str | Sequence[int], name: str, limit: int, *, truncate: bool) -> Input:
+    def read(self, item: Any, name: str, limit: int, *, truncate: bool) -> Input:
         """`name` is what to call the input in an error."""
-        part = self._enough_of(text, name) if isinstance(text, str) else text
-        tokens, special = self._encode(part, name)
+        part = self._enough_of(item, name) if isinstance(item, str) else item
+        tokens, special = self._tokens(part, name)
         room = self.context
         if self._causal:
             room -= min(limit, self.context // 2) if truncate else 1
         if len(tokens) > room and not truncate:
-            over = "" if part is text else "over "
+            over = "" if part is item else "over "
             raise InputError(
                 f"{name} has {over}{len(tokens):,} tokens, but the model can take {room:,}; "
-                "shorten it, or ask to truncate"
+                f"shorten it, or give {option('truncate', True)}"
             )
         if (excess := len(tokens) - room) > 0:
             ordinary = [at for at, is_special in enumerate(special) if not is_special]
             cut = set(ordinary[:excess] if self._causal else ordinary[-excess:])
             tokens = tuple(token for at, token in enumerate(tokens) if at not in cut)
-        most = self.context - len(tokens) if self._causal else self._positions or limit
-        return Input(tokens, min(limit, most), text if isinstance(text, str) else None)
+        title = item if isinstance(item, str) else None
+        if self._causal:
+            return Input(tokens, None, min(limit, self.context - len(tokens)), title)
+        return Input(self._start, tokens, min(limit, self._longest_output or limit), title)
+
+    def unpadded(self, items: list[Any]) -> list[Any]:
+        """The items, with any padding taken from both ends of those that are token ids."""
+        tokenizer, pad = self._tokenizer, self._tokenizer.pad_token_id
+        rows = {i: token_ids(f"texts[{i}]", each) for i, each in enumerate(items) if _is_ids(each)}
+        if pad is None:
+            return items
+        meant = pad in (tokenizer.eos_token_id, tokenizer.bos_token_id)
+        # A token that also means something is padding only in rows of one length. Even there, one
+        # stays at an end where every row has it.
+        if meant and len(set(map(len, rows.values()))) > 1:
+            return items
+        before = (pad,) * (meant and all(row[:1] == (pad,) for row in rows.values()))
+        after = (pad,) * (meant and all(row[-1:] == (pad,) for row in rows.values()))
+        for index, row in rows.items():
+            kept = [at for at, token in enumerate(row) if token != pad]
+            rows[index] = before + row[kept[0] : kept[-1] + 1] + after if kept else before
+        return [rows.get(index, each) for index, each in enumerate(items)]
+
+    def encode(self, model: Any, inputs: Sequence[Input]) -> Start:
+        ids, mask = padded([each.prompt for each in inputs], model, "left")
+        if self._causal:
+            return Start(ids, None, mask, (mask.cumsum(1) - 1).clamp_(min=0))
+        sources, mask = padded([each.source for each in inputs], model)
+        output = model.get_encoder()(input_ids=sources, attention_mask=mask, return_dict=True)
+        return Start(ids, Source(output[0], mask, type(output)))
+
+    def samples(self) -> Sequence[Input]:
+        return [Input(each) if self._causal else Input(self._start, each) for each in _SAMPLES]
 
     def _enough_of(self, text: str, name: str) -> str:
         """Of a huge text, just a part that still overflows the context, to save reading it all."""
@@ -52,22 +119,24 @@ class Reader:
         if len(text) <= size:
             return text
         part = text[-size:] if self._causal else text[:size]
-        return part if len(self._encode(part, name)[0]) > 2 * self.context else text
+        return part if len(self._tokens(part, name)[0]) > 2 * self.context else text
 
-    def _encode(self, text: str | Sequence[int], name: str) -> tuple[Tokens, Sequence[int]]:
-        if isinstance(text, str):
-            _check_unicode(text, name)
-            encoded = self._tokenizer(text, return_special_tokens_mask=True, verbose=False)
+    def _tokens(self, item: Any, name: str) -> tuple[Tokens, Sequence[int]]:
+        """Its ids, and which of them the tokenizer added."""
+        if isinstance(item, str):
+            _check_unicode(item, name)
+            encoded = self._tokenizer(item, return_special_tokens_mask=True, verbose=False)
             tokens, special = tuple(encoded["input_ids"]), encoded["special_tokens_mask"]
-        elif isinstance(text, Sequence) or getattr(text, "ndim", None) == 1:
-            tokens = token_ids(name, text)
+        elif _is_ids(item) or _is_chat(item):
+            tokens = self._chat(item, name) if _is_chat(item) else token_ids(name, item)
             special = [0] * len(tokens)
-        elif isinstance(text, Mapping):
+        elif isinstance(item, Mapping):
             raise InputTypeError(
-                f'{name} is a mapping; of a tokenizer\'s output, pass ["input_ids"]'
+                f'{name} is a mapping; of a tokenizer\'s output, pass ["input_ids"], '
+                "and put a chat's messages in a list"
             )
         else:
-            raise InputTypeError(f"{name} must be text or a list of token ids, not {text!r}")
+            raise InputTypeError(f"{name} must be text, chat messages or token ids, not {item!r}")
         if not tokens:
             if self._tokenizer.bos_token_id is None:
                 raise InputError(f"{name} is empty, and the model has no token to start from")
@@ -76,34 +145,171 @@ class Reader:
             raise InputError(f"{name} holds token {max(tokens)}, but the model has {self._size}")
         return tokens, special
 
+    def _chat(self, messages: Any, name: str) -> Tokens:
+        if not getattr(self._tokenizer, "chat_template", None):
+            raise InputError(f"{name} is a chat, but the model's tokenizer has no chat template")
+        if not all({"role", "content"} <= message.keys() for message in messages):
+            raise InputError(f'each message of {name} needs a "role" and a "content"')
+        try:
+            text = self._tokenizer.apply_chat_template(
+                list(messages), add_generation_prompt=True, tokenize=False
+            )
+        except Exception as error:  # a template is a program, and raises what it likes
+            raise InputError(f"the model's chat template refuses {name}: {error}") from error
+        _check_unicode(text, name)
+        return tuple(self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
 
-class TextSpelling(Spelling):
-    def __init__(self, tokenizer: Any, *, target: bool) -> None:
-        self.tokenizer = tokenizer
-        self._side = "text_target" if target else "text"
 
-    @property
-    def key(self) -> Hashable:
-        return self.tokenizer, len(self.tokenizer), self._side
+class Speech:
+    """Reads a recording for Whisper: a file, its samples, or a dict of samples and their rate."""
 
-    def tokenize(self, texts: Sequence[str]) -> Sequence[Sequence[int]]:
-        for text in texts:
-            _check_unicode(text, f"the phrase {text!r}")
-        runs: list[list[int]] = self.tokenizer(**{self._side: texts}, add_special_tokens=False)[
-            "input_ids"
+    def __init__(self, model: Any, extractor: Any, language: str | None) -> None:
+        self._extractor = extractor
+        self.context: int = model.config.max_target_positions
+        self._silence = torch.zeros(8, model.config.d_model, dtype=model.dtype, device=model.device)
+        settings = model.generation_config
+        languages = getattr(settings, "lang_to_id", None) or {}
+        language = language or getattr(settings, "language", None)
+        self._detects = bool(languages) and language is None
+        self._prompt = decoder_start(model)
+        if language is not None:
+            code = TO_LANGUAGE_CODE.get(language.lower(), language.lower().strip("<|>"))
+            if f"<|{code}|>" not in languages:
+                raise InputError(f"the model does not know {option('language', language)}")
+            self._prompt += (languages[f"<|{code}|>"],)
+        elif languages:
+            self._prompt += (min(languages.values()),)  # holds the place of the one detected
+        if languages:
+            self._prompt += (settings.task_to_id[getattr(settings, "task", None) or "transcribe"],)
+        self._prompt += token_ids(
+            "no_timestamps_token_id", getattr(settings, "no_timestamps_token_id", None)
+        )
+
+    def read(self, item: Any, name: str, limit: int, *, truncate: bool) -> Input:
+        rate, most = self._extractor.sampling_rate, self._extractor.n_samples
+        samples = _samples(item, name, rate, most / rate + 1)
+        if len(samples) > most and not truncate:
+            raise InputError(
+                f"{name} is longer than the {most / rate:g} seconds that the model can take; "
+                f"split it, or give {option('truncate', True)}"
+            )
+        title = os.fspath(item) if isinstance(item, str | os.PathLike) else name
+        return Input(
+            self._prompt, samples[:most], min(limit, self.context - len(self._prompt)), title
+        )
+
+    def unpadded(self, items: list[Any]) -> list[Any]:
+        return items
+
+    def encode(self, model: Any, inputs: Sequence[Input]) -> Start:
+        ids = padded([each.prompt for each in inputs], model)[0]
+        if isinstance(inputs[0].source, torch.Tensor):  # the samples, which skip the slow encoder
+            return Start(ids, Source(torch.stack([each.source for each in inputs])))
+        rate = self._extractor.sampling_rate
+        features = self._extractor(
+            [each.source for each in inputs], sampling_rate=rate, return_tensors="pt"
+        )
+        output = model.get_encoder()(features["input_features"].to(model.device, model.dtype))
+        if self._detects:
+            ids[:, 1] = model.detect_language(encoder_outputs=output)
+        return Start(ids, Source(output[0]))
+
+    def samples(self) -> Sequence[Input]:
+        return [Input(self._prompt, noise(self._silence, seed)) for seed in (0, 1)]
+
+
+class Encoded:
+    """The start that `generate()` hands over, for which the encoder has already run.
+
+    An input's `source` is its row there, or for a sample, what an encoder might have given.
+    """
+
+    def __init__(self, start: Start) -> None:
+        self._start = start
+
+    def encode(self, model: Any, inputs: Sequence[Input]) -> Start:
+        if not inputs[0].prompt:
+            return self._start
+        ids, mask = padded([each.prompt for each in inputs], model, "left")
+        if (real := self._start.source) is None:
+            return Start(ids, None, mask, (mask.cumsum(1) - 1).clamp_(min=0))
+        hidden = torch.nn.utils.rnn.pad_sequence([each.source for each in inputs], True)
+        heard = None if real.mask is None else (hidden != 0).any(2).to(real.mask.dtype)
+        return Start(ids, Source(hidden, heard, real.kind))
+
+    def samples(self) -> Sequence[Input]:
+        if (real := self._start.source) is None:
+            return [Input(each) for each in _SAMPLES]
+        lengths, size = (6, 6 if real.mask is None else 2), real.hidden.shape[2]
+        prompt = tuple(self._start.ids[0, :2].tolist())
+        return [
+            Input(prompt, noise(real.hidden.new_empty(n, size), i)) for i, n in enumerate(lengths)
         ]
-        for text, run in zip(texts, runs, strict=True):
-            if not run or (
-                self.tokenizer.unk_token_id in run and self.tokenizer.unk_token not in text
-            ):
-                raise InputError(f"the model's vocabulary cannot spell {text!r}")
-        return runs
 
-    def text(self, tokens: Tokens) -> str:
-        return str(self.tokenizer.decode(list(tokens), skip_special_tokens=True))
 
-    def literal(self, tokens: Tokens) -> str:
-        return str(self.tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False))
+def noise(like: torch.Tensor, seed: int) -> torch.Tensor:
+    """Leaves PyTorch's own random numbers as they were."""
+    return torch.randn(like.shape, generator=torch.Generator().manual_seed(seed)).to(like)
+
+
+def decoder_start(model: Any) -> Tokens:
+    """Empty for a causal model."""
+    if not model.config.is_encoder_decoder:
+        return ()
+    for holder in (model.generation_config, model.config):
+        for name in ("decoder_start_token_id", "bos_token_id"):
+            if len(start := token_ids(name, getattr(holder, name, None))) == 1:
+                return start
+    raise InputError("the model's generation_config must name one decoder_start_token_id")
+
+
+def _samples(item: Any, name: str, rate: int, most_seconds: float) -> Any:
+    """One channel at `rate`. No more of a file is read than `most_seconds`."""
+    given = rate
+    if isinstance(item, str | os.PathLike):
+        require_extra("audio", "reading a sound file", "soundfile")
+        import soundfile  # type: ignore[import-untyped]
+
+        with open(item, "rb") as file:  # noqa: PTH123
+            try:
+                with soundfile.SoundFile(file) as sound:
+                    given = sound.samplerate
+                    item = sound.read(int(most_seconds * given), "float32", always_2d=True).mean(1)
+            except soundfile.SoundFileError:
+                raise InputError(f"{name} is not a sound file, such as WAV, FLAC or MP3") from None
+    elif isinstance(item, Mapping) and {"array", "sampling_rate"} <= item.keys():
+        item, given = item["array"], item["sampling_rate"]
+    samples = np.asarray(item.cpu() if isinstance(item, torch.Tensor) else item)
+    if (
+        samples.ndim != 1
+        or samples.dtype.kind != "f"
+        or not samples.size
+        or not np.isfinite(samples).all()
+    ):
+        raise InputTypeError(
+            f"{name} must be a sound file, one channel of samples as floats, or "
+            '{"array": samples, "sampling_rate": rate}'
+        )
+    samples = samples[: int(most_seconds * given)].astype(np.float32)
+    if given == rate:
+        return samples
+    require_extra("audio", f"resampling from {given} Hz", "soxr")
+    import soxr  # type: ignore[import-untyped]
+
+    return soxr.resample(samples, given, rate)
+
+
+def _is_chat(item: Any) -> bool:
+    return (
+        isinstance(item, Sequence)
+        and bool(item)
+        and all(isinstance(each, Mapping) for each in item)
+    )
+
+
+def _is_ids(item: Any) -> bool:
+    listed = isinstance(item, Sequence) and not isinstance(item, str | Input) and not _is_chat(item)
+    return listed or getattr(item, "ndim", None) == 1
 
 
 def _check_unicode(text: str, name: str) -> None:
@@ -114,11 +320,20 @@ def _check_unicode(text: str, name: str) -> None:
         raise InputError(f"{name} holds {text[error.start]!a}, which is not a character") from None
 
 
-def _positions(config: Any) -> int | None:
+def _positions(config: Any, side: str) -> int | None:
     rope = getattr(config, "rope_parameters", None) or {}
     if rope.get("rope_type") == "longrope":
         # Past this length the model changes its rotation, which spoils all that is cached.
         return int(rope["original_max_position_embeddings"])
-    names = ("max_position_embeddings", "max_decoder_position_embeddings", "max_seq_len")
+    names = (f"max_{side}_position_embeddings", "max_position_embeddings", "max_seq_len")
     stated = (getattr(config, name, None) for name in names)
     return next((count for count in stated if isinstance(count, int) and count > 0), None)
+
+
+def _unstated_context(config: Any, tokenizer: Any) -> int:
+    stated = getattr(tokenizer, "model_max_length", None) or 10**9
+    if stated >= 10**9:
+        return _ASSUMED_CONTEXT
+    return max(
+        stated, _RELATIVE_CONTEXT if hasattr(config, "relative_attention_num_buckets") else 0
+    )

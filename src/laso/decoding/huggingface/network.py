@@ -1,78 +1,149 @@
 """A transformers model behind the few calls that decoding makes, whatever its family."""
 
 import inspect
-from collections.abc import Iterable, Sequence
-from copy import deepcopy
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple, Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers.modeling_outputs import BaseModelOutput
 
 from laso.decoding.output import Tokens
 
 
+class Input(NamedTuple):
+    """One text or recording, checked and ready to decode."""
+
+    prompt: Tokens  # what the decoder reads before it writes
+    source: Any = None  # what the encoder reads, if there is one
+    limit: int = 1  # the most tokens that may be generated
+    title: str | None = None  # of its trace
+
+
 class Source(NamedTuple):
     """What the encoder made of a batch of inputs."""
 
     hidden: Tensor  # [inputs, length, size]
-    mask: Tensor  # [inputs, length]: 0 at padding
+    mask: Tensor | None = None  # [inputs, length]: 0 at padding
+    kind: type = BaseModelOutput  # of the encoder's output, which the model wants back
 
     def repeated(self, rows: int) -> "Source":
         """The first input's, for each of `rows` rows, in no more memory."""
-        return Source(self.hidden[:1].expand(rows, -1, -1), self.mask[:1].expand(rows, -1))
+        mask = None if self.mask is None else self.mask[:1].expand(rows, -1)
+        return Source(self.hidden[:1].expand(rows, -1, -1), mask, self.kind)
+
+
+class Start(NamedTuple):
+    """A batch of inputs as the decoder first sees it."""
+
+    ids: Tensor  # [inputs, length]
+    source: Source | None = None
+    mask: Tensor | None = None  # 0 at padding
+    positions: Tensor | None = None  # of each id, where that is not its column
+
+
+class Frontend(Protocol):
+    """Turns one kind of input, such as text or speech, into a start for the decoder."""
+
+    def encode(self, model: Any, inputs: Sequence[Input]) -> Start:
+        """Runs the encoder, if there is one."""
+
+    def samples(self) -> Sequence[Input]:
+        """Two small inputs, as unlike in length as inputs can be, to try the model on."""
 
 
 class Network:
-    """`start_token` is the decoder's, and None for a causal model."""
-
-    def __init__(self, model: Any, start_token: int | None) -> None:
+    def __init__(self, model: Any, frontend: Frontend) -> None:
         self.model = model
-        self.start_token = start_token
-        parameters = inspect.signature(model.forward).parameters
+        self.frontend = frontend
+        parameters = _parameters(type(unwrapped(model)).forward)
         self.cache_name = next(
             (name for name in ("cache", "cache_params") if name in parameters), "past_key_values"
         )
-        self._last_only = {"logits_to_keep": 1} if "logits_to_keep" in parameters else {}
+        self._trims_logits = "logits_to_keep" in parameters
 
-    def twin(self, sharing: Iterable[object] = ()) -> "Network":
-        """A copy whose modules and settings can change freely, but which shares the weights."""
-        shared = (*self.model.parameters(), *self.model.buffers(), *sharing)
-        model = deepcopy(self.model, {id(each): each for each in shared})
-        return Network(model.eval(), self.start_token)
+    def twin(self, change: Callable[[Any], nn.Module] = lambda module: module) -> "Network":
+        """The model as it is now, in evaluation mode, with `change` made to a copy of each module.
 
-    def padded(self, inputs: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
-        """The inputs, padded on the right, and a mask that is 0 there."""
-        rows = [torch.tensor(tokens) for tokens in inputs]
-        # Some families find their positions by skipping the padding token.
-        pad = getattr(self.model.config, "pad_token_id", None) or 0
-        ids = pad_sequence(rows, batch_first=True, padding_value=max(pad, 0))
-        mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True)
-        return ids.to(self.model.device), mask.to(self.model.device)
+        The weights are shared. A twin takes milliseconds to make, so none is kept to go stale.
+        """
+        copies: dict[int, nn.Module] = {}
 
-    def begin(self, inputs: Sequence[Tokens]) -> tuple[Tensor, Source | None]:
-        """The tokens that the decoder reads first, and the encoder's output if there is one."""
-        ids, mask = self.padded(inputs)
-        if self.start_token is None:
-            return ids, None
-        hidden = self.model.get_encoder()(input_ids=ids, attention_mask=mask)[0]
-        return ids.new_full((len(inputs), 1), self.start_token), Source(hidden, mask)
+        def copied(module: Any) -> Any:
+            if module is None or isinstance(module, torch.jit.ScriptModule):
+                return module
+            if id(module) not in copies:
+                new = object.__new__(type(module))
+                vars(new).update(
+                    vars(module),
+                    training=False,
+                    _buffers=module._buffers.copy(),
+                    _modules={name: copied(child) for name, child in module._modules.items()},
+                )
+                copies[id(module)] = change(new)
+            return copies[id(module)]
+
+        return Network(copied(self.model), self.frontend)
+
+    def begin(self, inputs: Sequence[Input]) -> Start:
+        return self.frontend.encode(self.model, inputs)
 
     def run(
-        self, tokens: Tensor, source: Source | None, cache: Any, **arguments: Any
+        self, ids: Tensor, source: Source | None, cache: Any, last: int = 1, **arguments: Any
     ) -> tuple[Tensor, Any]:
-        """The log-probabilities of what follows each row of `tokens`, and the model's cache."""
+        """The logits [rows, last, vocabulary] after each of the `last` ids, and the cache."""
         if source is None:
-            arguments |= {"input_ids": tokens, **self._last_only}
+            arguments["input_ids"] = ids
         else:
-            arguments |= {
-                "decoder_input_ids": tokens,
-                "encoder_outputs": BaseModelOutput(source.hidden),
-                "attention_mask": source.mask,
-            }
+            arguments["decoder_input_ids"] = ids
+            arguments["encoder_outputs"] = source.kind(last_hidden_state=source.hidden)
+            if source.mask is not None:
+                arguments["attention_mask"] = source.mask
+        if self._trims_logits:
+            arguments["logits_to_keep"] = last
         if cache is not None:
             arguments[self.cache_name] = cache
         output = self.model(**arguments, return_dict=True)
-        log_probs = output.logits[:, -1].log_softmax(-1, dtype=torch.float32)
-        return log_probs, getattr(output, self.cache_name, None)
+        return output.logits[:, -last:], getattr(output, self.cache_name, None)
+
+    def read_out(self, given: Input, outputs: Sequence[Tokens]) -> Tensor:
+        """The logits [outputs, longest + 1, vocabulary] before and after each token of an input's
+        outputs, in one pass and with no cache. Gradients flow, if they are on."""
+        ids, source, *_ = self.begin([given])
+        # Padding on the right needs no mask, since no token attends to a later one.
+        tails = padded(outputs, self.model)[0]
+        ids = torch.cat([ids.expand(len(outputs), -1), tails], 1)
+        source = source and source.repeated(len(outputs))
+        return self.run(ids, source, None, tails.shape[1] + 1, use_cache=False)[0]
+
+
+def padded(rows: Sequence[Tokens], model: Any, side: str = "right") -> tuple[Tensor, Tensor]:
+    """The rows as one tensor on the model's device, and a mask that is 0 at their padding."""
+    tensors = [torch.tensor(tokens, dtype=torch.int64) for tokens in rows]
+    # Some families find their positions by skipping the padding token.
+    pad = max(getattr(model.config, "pad_token_id", None) or 0, 0)
+    ids = pad_sequence(tensors, True, pad, side)
+    mask = pad_sequence([torch.ones_like(row) for row in tensors], True, 0, side)
+    return ids.to(model.device), mask.to(model.device)
+
+
+def unwrapped(model: Any) -> Any:
+    """The model inside PEFT's wrapper, which passes arguments on without naming them."""
+    return model.get_base_model() if hasattr(type(model), "get_base_model") else model
+
+
+def rounds_coarsely(model: Any) -> bool:
+    """Whether the order of arithmetic can change a score by enough to change an output."""
+    return (
+        torch.finfo(model.dtype).bits < 32
+        or torch.is_autocast_enabled(model.device.type)
+        or getattr(model, "is_quantized", False)
+        or any("quantized" in type(module).__module__ for module in model.modules())
+    )
+
+
+@cache
+def _parameters(forward: Any) -> frozenset[str]:
+    return frozenset(inspect.signature(forward).parameters)

@@ -1,0 +1,525 @@
+"""`laso.generate`: the batched beam as the loop of transformers' `generate()`."""
+
+import inspect
+import warnings
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import islice
+from math import inf
+from operator import attrgetter
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+from transformers import EncoderDecoderCache, GenerationMixin
+from transformers.generation import utils
+from transformers.integrations.deepspeed import is_deepspeed_zero3_enabled
+from transformers.integrations.fsdp import is_fsdp_managed_module
+from transformers.utils.generic import ModelOutput
+
+from laso._errors import InputError
+from laso._search.strategies import Beam
+from laso.decoding.api import score_reader
+from laso.decoding.beam import BeamSearch, Entry, Group, run_beams
+from laso.decoding.huggingface.backends import Trial, backends_for
+from laso.decoding.huggingface.caches import Scored, SharedCache, log_probs, shared_reach
+from laso.decoding.huggingface.inputs import Encoded, TextSpelling
+from laso.decoding.huggingface.network import Input, Network, Source, Start, rounds_coarsely
+from laso.decoding.models import BatchModel, Stepper
+from laso.decoding.output import Output, Ranking, Tokens, Vocabulary, token_ids
+from laso.decoding.problem import DecodingProblem, Prefix
+from laso.decoding.scores import Row
+from laso.decoding.settings import Options, Settings
+
+# Processors that treat each row on its own, wherever it lies in the batch.
+_ROW_BY_ROW = (
+    transformers.ExponentialDecayLengthPenalty,
+    transformers.ForcedBOSTokenLogitsProcessor,
+    transformers.ForcedEOSTokenLogitsProcessor,
+    transformers.InfNanRemoveLogitsProcessor,
+    transformers.LogitNormalization,
+    transformers.MinLengthLogitsProcessor,
+    transformers.MinNewTokensLengthLogitsProcessor,
+    transformers.NoBadWordsLogitsProcessor,
+    transformers.NoRepeatNGramLogitsProcessor,
+    transformers.RepetitionPenaltyLogitsProcessor,
+    transformers.SuppressTokensAtBeginLogitsProcessor,
+    transformers.SuppressTokensLogitsProcessor,
+    transformers.WhisperTimeStampLogitsProcessor,
+)
+_PLAIN_ARGUMENTS = {
+    *("attention_mask", "position_ids", "encoder_outputs"),
+    *("cache", "use_cache", "logits_to_keep"),
+}
+_WITHHELD = ("tokenizer", "streamer", "assistant_model", "assistant_tokenizer", "synced_gpus")
+
+
+def generate(
+    model: Any,
+    input_ids: Tensor,
+    logits_processor: Any,
+    stopping_criteria: Any,
+    generation_config: Any,
+    *,
+    constraints: Any = (),
+    stop_strings: str | list[str] | None = None,
+    share_cache: bool | None = None,
+    inputs_tensor: Tensor | None = None,
+    **model_kwargs: Any,
+) -> Any:
+    """Greedy and beam search for transformers' `generate()`: the same tokens, in less time.
+
+    ```python
+    model.generate(**inputs, num_beams=4, custom_generate=laso.generate)
+    ```
+
+    Never call it yourself. What it cannot do, such as sampling, goes to transformers' own loop
+    with a warning. `generate()` gains two arguments:
+
+    Args:
+        constraints: As in `laso.decode`. Those that read text also need `tokenizer=`.
+        share_cache: Whether an input's beams read one copy of its keys and values, which is the
+            larger part of the gain. By default they do in float32 only, since in half precision
+            the different rounding changes some outputs.
+    """
+    withheld, config = _withheld_arguments(), generation_config
+    if config.constraints is not None:  # Whisper files the argument among its settings
+        constraints, config.constraints = config.constraints, None
+    if stop_strings is not None:
+        if withheld.get("tokenizer") is None:
+            raise InputError("stop_strings needs tokenizer=")
+        stopping_criteria.append(
+            transformers.StopStringCriteria(withheld["tokenizer"], stop_strings)
+        )
+    mode = config.get_generation_mode(withheld.get("assistant_model"))
+    loop = utils.GENERATION_MODES_MAPPING[mode]
+    if not hasattr(model, loop):
+        raise InputError(f"neither laso nor transformers itself has {mode.value.replace('_', ' ')}")
+    if withheld.get("streamer") is not None and config.num_beams > 1:
+        raise InputError("a streamer cannot be used with beam search")
+    if obstacle := _obstacle(model, input_ids, config, loop, withheld):
+        if constraints:
+            raise InputError(f"laso.generate cannot apply constraints with {obstacle}")
+        warnings.warn(f"laso.generate leaves {obstacle} to transformers' own loop", stacklevel=1)
+        own = getattr(model, loop)
+        wanted, given = (
+            inspect.signature(own).parameters,
+            withheld | {"inputs_tensor": inputs_tensor},
+        )
+        passed = {name: value for name, value in given.items() if name in wanted}
+        return own(input_ids, logits_processor, stopping_criteria, config, **passed, **model_kwargs)
+    call = _Call(model, input_ids, logits_processor, stopping_criteria, config, model_kwargs)
+    return call.run(constraints, withheld.get("tokenizer"), share_cache)
+
+
+def _withheld_arguments() -> dict[str, Any]:
+    """What the caller gave `generate()`, which it does not pass on to a custom loop.
+
+    Dropping a streamer would leave its reader waiting for ever, so these are read from the stack:
+    from the frame of `generate()`, and from that of its decorator, which still has the tokenizer.
+    """
+    code, frame = inspect.unwrap(GenerationMixin.generate).__code__, inspect.currentframe()
+    while frame and frame.f_code is not code:
+        frame = frame.f_back
+    if frame is None or frame.f_back is None:
+        return {}
+    given = dict(frame.f_back.f_locals.get("kwargs", {})) | dict(frame.f_locals)
+    return {name: given[name] for name in _WITHHELD if given.get(name) is not None}
+
+
+def _obstacle(
+    model: Any, ids: Tensor, config: Any, loop: str, withheld: dict[str, Any]
+) -> str | None:
+    inner = config.output_attentions or config.output_hidden_states
+    own_loop = getattr(type(model), loop) is not getattr(GenerationMixin, loop)
+    found = {
+        "sampling": config.do_sample,
+        "assisted generation": loop == "_assisted_decoding",
+        "a streamer": "streamer" in withheld,
+        "attentions and hidden states": inner and config.return_dict_in_generate,
+        "a model spread over processes": withheld.get("synced_gpus", _is_sharded(model)),
+        "low_memory": config.low_memory and config.num_beams > 1,
+        f"a {type(model).__name__}": own_loop or ids.ndim != 2,
+    }
+    return next((name for name, present in found.items() if present), None)
+
+
+def _is_sharded(model: Any) -> bool:
+    """Then every process must take the same number of steps."""
+    return bool(is_deepspeed_zero3_enabled() or is_fsdp_managed_module(model))  # type: ignore[no-untyped-call]
+
+
+class _Call:
+    """One call of `generate()`.
+
+    Only live prefixes are scored, unless something could tell: a processor or criterion that is
+    not known to take rows one by one, a request for every step's scores, or a model that must be
+    run in transformers' own way. Then the call is `seated`. Each input keeps `width` rows, in
+    transformers' order, until every input is done.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        ids: Tensor,
+        processors: Any,
+        criteria: Any,
+        config: Any,
+        arguments: dict[str, Any],
+    ) -> None:
+        self.model, self.config, self.arguments = model, config, arguments
+        self.processors, self.width = processors, config.num_beams
+        self.prompts, self.count = ids, len(ids) // self.width
+        eos = [
+            each.eos_token_id for each in criteria if type(each) is transformers.EosTokenCriteria
+        ]
+        self.ends = tuple(sorted({token for each in eos for token in token_ids("eos", each)}))
+        lengths = [
+            each.max_length for each in criteria if type(each) is transformers.MaxLengthCriteria
+        ]
+        self.limit = max(min(lengths, default=config.max_length) - ids.shape[1], 1)
+        self.criteria = criteria if len(criteria) > len(eos) + len(lengths) else None
+        self.pads = any(hasattr(each, "eos_token_id") for each in criteria)  # after a greedy output
+        pad, stated = (
+            token_ids("pad", config._pad_token_tensor),
+            token_ids("eos", config._eos_token_tensor),
+        )
+        self.pad = max(pad[0], 0) if pad else 0
+        self.filler = self.pad if self.width == 1 else (pad[0] or stated[0]) if stated else -1
+        self.contenders = 1 if self.width == 1 else max(2, 1 + len(stated)) * self.width
+        self.scores: list[Tensor] | None = [] if self._returns("output_scores") else None
+        self.logits: list[Tensor] | None = [] if self._returns("output_logits") else None
+        self.searches: list[_Search] = []
+        self.seated = False
+
+    def run(self, constraints: Any, tokenizer: Any, share_cache: bool | None) -> Any:
+        settings, beam = self._settings(constraints, tokenizer), Beam(self.width)
+        problems = [DecodingProblem(settings, index, self.limit) for index in range(self.count)]
+        self.searches = [_Search(problem, row, self) for row, problem in enumerate(problems)]
+        shared = self._shared_cache(share_cache)
+        watched = self.criteria is not None or self.scores is not None or self.logits is not None
+        self.seated = not shared or watched or not all(map(_takes_any_rows, self.processors))
+        runner: BatchModel = shared or _OwnSteps(self)
+        model = _Seated(runner, self) if self.seated else Scored(runner, lambda _: self.process)
+        stepper = Stepper(model, score_reader(problems[0], beam))
+        # The caller may keep what a seated call makes, so those are no inference tensors.
+        with torch.no_grad() if self.seated else torch.inference_mode():
+            run_beams(self.searches, stepper, [Input(())] * self.count, self._judge)
+        return self._output(shared=shared is not None)
+
+    def process(self, logits: Tensor, owners: Tensor, generated: Tensor) -> Tensor:
+        """As in transformers, greedy search processes logits, and a beam log-probabilities."""
+        device = self.prompts.device
+        if self.logits is not None:
+            self.logits.append(logits.to(device, torch.float32, copy=True))
+        scores = (logits.float() if self.width == 1 else log_probs(logits)).to(device)
+        if self.processors:
+            prompts = self.prompts[owners.to(device) * self.width]
+            scores = self.processors(torch.cat([prompts, generated.to(device)], 1), scores)
+        if self.scores is not None:
+            self.scores.append(scores)
+        return scores
+
+    def _returns(self, name: str) -> bool:
+        return bool(self.config.return_dict_in_generate and getattr(self.config, name))
+
+    def _settings(self, constraints: Any, tokenizer: Any) -> Settings:
+        config, target = self.config, self.model.config.is_encoder_decoder
+        forced: tuple[Tokens, Tokens] = (), ()
+        if constraints:  # they must not see forced tokens
+            first = config.forced_bos_token_id if self.prompts.shape[1] == 1 else None
+            forced = token_ids("forced", first), token_ids("forced", config.forced_eos_token_id)
+        tokenizer = getattr(tokenizer, "tokenizer", tokenizer)  # a processor holds one
+        spelling = None if tokenizer is None else TextSpelling(tokenizer, target=target)
+        options: Options = {
+            "n_best": config.num_return_sequences,
+            "early_stopping": config.early_stopping is True,
+            "raw_scores": True,  # a processor may give any score
+            "constraints": constraints,
+        }
+        settings = Settings(Vocabulary(self.ends, *forced, spelling), options)
+        settings.alpha = config.length_penalty  # which may be below 0
+        return settings
+
+    def _shared_cache(self, wanted: bool | None) -> SharedCache | None:
+        model, config = self.model, self.config
+        given = {name: value for name, value in self.arguments.items() if value is not None}
+        if wanted is None:
+            # One greedy row has nothing to share, and only transformers' cache can be returned.
+            gains = self.width > 1 or (self.count > 1 and not config.return_dict_in_generate)
+            wanted = gains and not rounds_coarsely(model)
+        plain = (
+            given.keys() <= _PLAIN_ARGUMENTS
+            and "cache" in given
+            and not getattr(given["cache"], "_is_user_defined", False)
+            and not (config.cache_implementation or config.prefill_chunk_size)
+        )
+        if not (wanted and plain and _steps_plainly(model)):
+            return None
+        if self.prompts.shape[1] + self.limit > shared_reach(model.config):
+            return None
+
+        def firsts(rows: Tensor | None) -> Any:
+            return rows if rows is None else rows[:: self.width].to(model.device)
+
+        ids, mask = firsts(self.prompts), firsts(given.get("attention_mask"))
+        if encoded := given.get("encoder_outputs"):
+            kind = type(encoded) if isinstance(encoded, ModelOutput) else None
+            if (
+                kind is None
+                or encoded[0].ndim != 3
+                or (mask is not None and mask.shape != encoded[0][:: self.width].shape[:2])
+            ):
+                return None
+            start = Start(ids, Source(firsts(encoded[0]), mask, kind))
+        else:
+            positions = firsts(given.get("position_ids"))
+            if positions is None or positions.ndim != 2 or positions.shape[1] != ids.shape[1]:
+                return None
+            start = Start(ids, None, mask, positions.expand(len(ids), -1))
+        network = Network(model, Encoded(start))
+        backend = Trial(network).shared(backends_for(model))
+        return backend and SharedCache(network.twin(backend.change))
+
+    def _judge(self, rows: list[Row]) -> None:
+        """Ask the stopping criteria about all the contenders at once, as transformers does."""
+        if self.criteria is None:
+            return
+        contenders = [list(each.contenders(rows)) for each in self.searches]
+        length = max((len(each[0].prefix.tokens) for each in contenders if each), default=0)
+        if not length:
+            return
+        tails = []
+        for search, own in zip(self.searches, contenders, strict=True):
+            tokens = [entry.prefix.tokens for entry in own] or [
+                _filled(search.last, length, self.pad)
+            ]
+            tails += tokens + tokens[-1:] * (self.contenders - len(tokens))
+        prompts = self.prompts[:: self.width].repeat_interleave(self.contenders, 0)
+        ids = torch.cat([prompts, prompts.new_tensor(tails)], 1)
+        stops = self.criteria(ids, None if self.scores is None else tuple(self.scores))
+        verdicts = stops.view(self.count, self.contenders).tolist()
+        for search, own, verdict in zip(self.searches, contenders, verdicts, strict=True):
+            search.judged(own, verdict)
+
+    def _output(self, *, shared: bool) -> Any:
+        wanted = self.config.num_return_sequences
+        outputs = [each for search in self.searches for each in search.returned(wanted)]
+        if missing := outputs.count(None):
+            warnings.warn(
+                f"{missing} of the {len(outputs)} sequences asked for do not exist, or were not "
+                "found, under the constraints; each is all padding, and scores -inf",
+                stacklevel=1,
+            )
+        tails = [() if each is None else each.tokens for each in outputs]
+        if self.width == 1 and self.seated and not self.pads:
+            tails = [search.last for search in self.searches]  # with no end token, all go on
+        length = max(map(len, tails))
+        prompts = self.prompts[:: self.width].repeat_interleave(wanted, 0)
+        filled = prompts.new_tensor([_filled(each, length, self.filler) for each in tails])
+        sequences = torch.cat([prompts, filled], 1)
+        if not self.config.return_dict_in_generate:
+            return sequences
+
+        fields = {
+            "sequences": sequences,
+            "scores": None if self.scores is None else tuple(self.scores),
+            "logits": None if self.logits is None else tuple(self.logits),
+        }
+        family = "EncoderDecoder" if self.model.config.is_encoder_decoder else "DecoderOnly"
+        if self.width == 1:
+            kind = getattr(utils, f"Generate{family}Output")
+            return kind(**fields, cache=None if shared else self.arguments.get("cache"))
+        seats = [self.searches[at // wanted].seats_of(each) for at, each in enumerate(tails)]
+        indices = sequences.new_tensor(
+            [_filled(each, length, -1) for each in seats], dtype=torch.int32
+        )
+        scores = sequences.new_tensor(
+            [-inf if each is None else each.score for each in outputs], dtype=torch.float32
+        )
+        kind = getattr(utils, f"GenerateBeam{family}Output")
+        return kind(
+            **fields, beam_indices=indices, sequences_scores=None if self.scores is None else scores
+        )
+
+
+class _Search(BeamSearch):
+    """One input's beam, under the rules of `generate()`."""
+
+    def __init__(self, problem: DecodingProblem, row: int, call: _Call) -> None:
+        super().__init__(problem, Beam(call.width), row)
+        problem.ranking = Ranking(
+            problem.settings.n_best, attrgetter("tokens")
+        )  # even if texts agree
+        self.breadth = call.contenders
+        if call.config.early_stopping == "never" and problem.settings.alpha > 0:
+            self.hope = lambda prefix: prefix.log_prob / call.limit**problem.settings.alpha
+        self.outputs: list[Output] | None = None  # set once, when this input is done
+        self.last: Tokens = ()  # the best prefix of the latest level
+        self._call, self._first_seat = call, row * call.width
+        self._seats: dict[Tokens, int] = {(): 0}
+        self._judged: list[Entry] | None = None
+
+    def contenders(self, rows: list[Row]) -> Iterable[Entry]:
+        if self.outputs is not None and self._call.width == 1 and self._call.pads:
+            return ()
+        candidates = super().candidates(self.groups[0], rows, [])
+        return (
+            candidates
+            if self.problem.requirements and not self._call.criteria
+            else islice(candidates, self._call.contenders)
+        )
+
+    def judged(self, contenders: list[Entry], stops: Sequence[bool]) -> None:
+        """Those that a stopping criterion stops are goals."""
+        self._judged = [
+            Entry(entry.prefix._replace(goal=True), entry.row) if stop else entry
+            for entry, stop in zip(contenders, stops, strict=False)
+            if not stop or self.problem.accepts(entry.prefix.states)
+        ]
+
+    def candidates(self, group: Group, rows: list[Row], taken: list[Prefix]) -> Iterable[Entry]:
+        judged, self._judged = self._judged, None
+        return self.contenders(rows) if judged is None else judged
+
+    def survivors(self, group: Group, kept: list[Entry], rows: list[Row]) -> list[Entry]:
+        call, live = self._call, super().survivors(group, kept, rows)
+        if not live and self.outputs is None:
+            self.outputs = list(self.problem.ranking.outputs)
+        if call.seated and self.outputs is not None:  # it goes on, but for show
+            live = kept if call.width == 1 else [each for each in kept if not each.prefix.goal]
+        if kept:
+            self.last = kept[0].prefix.tokens
+        if call.config.return_dict_in_generate:
+            self._seats.update((entry.prefix.tokens, seat) for seat, entry in enumerate(live))
+        return live
+
+    def step(self, rows: list[Row], asked: list[Entry]) -> None:
+        super().step(rows, asked)
+        searches = self._call.searches
+        if self is searches[-1] and all(each.outputs is not None for each in searches):
+            asked.clear()
+
+    def returned(self, count: int) -> list[Output | None]:
+        return [*(self.outputs or ()), *[None] * count][:count]
+
+    def seats_of(self, tokens: Tokens) -> Tokens:
+        """The row in transformers' layout from which each token came."""
+        return tuple(self._first_seat + self._seats[tokens[:at]] for at in range(len(tokens)))
+
+
+class _Seated:
+    """Runs a model on `width` rows for each input, and gives the scores of the live ones.
+
+    A spare row repeats its input's first. Those of an input with no prefix left take padding.
+    """
+
+    def __init__(self, runner: BatchModel, call: _Call) -> None:
+        self._width, self._pad, self._count = call.width, call.pad, call.count
+        self._runner, self._process = runner, call.process
+        self._owners = torch.arange(call.count, device=call.prompts.device).repeat_interleave(
+            call.width
+        )
+
+    def start(self, inputs: Any) -> tuple[Tensor, Any]:
+        logits, state = self._runner.start(inputs)
+        rows = list(range(len(self._owners)))
+        if len(logits) < len(rows):  # a shared cache reads each input once
+            rows = self._owners.tolist()
+            logits = logits[rows]
+        generated = self._owners.new_empty(len(rows), 0)
+        return self._scored(
+            logits, generated, list(range(0, len(rows), self._width)), (state, rows)
+        )
+
+    def select(self, state: Any, rows: Tensor) -> Any:
+        live, generated, inner = state
+        return [live[row] for row in rows.tolist()], generated, inner
+
+    def step(self, state: Any, tokens: Tensor) -> tuple[Tensor, Any]:
+        parents, generated, (inner, rows) = state
+        moves: list[list[tuple[int, int]]] = [[] for _ in range(self._count)]
+        live = []
+        for parent, token in zip(parents, tokens.tolist(), strict=True):
+            own = moves[owner := parent // self._width]
+            live.append(owner * self._width + len(own))
+            own.append((parent, token))
+        for owner, own in enumerate(moves):
+            own += (own[:1] or [(owner * self._width, self._pad)]) * (self._width - len(own))
+        seats, tokens = generated.new_tensor(moves).flatten(0, 1).T.contiguous()
+        inner = self._runner.select(inner, seats.new_tensor(rows)[seats])
+        logits, inner = self._runner.step(inner, tokens)
+        generated = torch.cat([generated[seats], tokens[:, None]], 1)
+        return self._scored(logits, generated, live, (inner, list(range(len(seats)))))
+
+    def _scored(
+        self, logits: Tensor, generated: Tensor, live: list[int], inner: Any
+    ) -> tuple[Tensor, Any]:
+        scores = self._process(logits, self._owners, generated)[live]
+        # A processor may force a token with an infinite score, which no sum could carry.
+        return scores.clamp_(max=torch.finfo(scores.dtype).max), (live, generated, inner)
+
+
+class _OwnSteps:
+    """Runs the model as transformers' loops do, so any model and argument gives the same logits."""
+
+    def __init__(self, call: _Call) -> None:
+        self._call, self._model = call, call.model
+
+    def start(self, inputs: Any) -> tuple[Tensor, Tensor]:
+        call = self._call
+        return self._read(
+            self._model._prefill(call.prompts, call.config, call.arguments), call.prompts
+        )
+
+    def select(self, ids: Tensor, rows: Tensor) -> Tensor:
+        call = self._call
+        if call.width > 1 and (cache := call.arguments.get("cache")) is not None:
+            if hasattr(self._model, "_reorder_cache"):
+                call.arguments["cache"] = self._model._reorder_cache(cache, rows)
+            else:  # a row stays with its input, so what it holds of the source need not move
+                own: Any = (
+                    cache.self_attention_cache if type(cache) is EncoderDecoderCache else cache
+                )
+                own.reorder_cache(rows)
+        return ids[rows]
+
+    def step(self, ids: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        model, arguments = self._model, self._call.arguments
+        ids = torch.cat([ids, tokens[:, None]], 1)
+        new = 1 if arguments["use_cache"] else None
+        inputs = model.prepare_inputs_for_generation(ids, next_sequence_length=new, **arguments)
+        return self._read(model(**inputs, return_dict=True), ids)
+
+    def _read(self, output: Any, ids: Tensor) -> tuple[Tensor, Tensor]:
+        call, model = self._call, self._model
+        call.arguments = model._update_model_kwargs_for_generation(
+            output, call.arguments, is_encoder_decoder=model.config.is_encoder_decoder
+        )
+        return output.logits[:, -1].to(torch.float32, copy=True), ids
+
+
+def _steps_plainly(model: Any) -> bool:
+    """Whether a step is the model's `forward` on the last tokens, with nothing added per row."""
+    hooks = {"prepare_inputs_for_generation", "_update_model_kwargs_for_generation"}
+    changed = {
+        name for name in hooks if getattr(type(model), name) is not getattr(GenerationMixin, name)
+    }
+    # Whisper's own only adds positions under a decoder's mask, which is not a plain argument.
+    usual = not hooks & vars(model).keys() and (not changed or model.config.model_type == "whisper")
+    modules = list(model.modules())
+    # PEFT hands each row its own adapter through such hooks.
+    per_row = any(
+        isinstance(hook, partial) for each in modules for hook in each._forward_pre_hooks.values()
+    )
+    return usual and not per_row and not model.training
+
+
+def _takes_any_rows(processor: Any) -> bool:
+    by_row = isinstance(getattr(processor, "prompt_ignore_length", None), Tensor)
+    return type(processor) in _ROW_BY_ROW and not by_row
+
+
+def _filled(tokens: Tokens, length: int, filler: int) -> Tokens:
+    return tokens + (filler,) * (length - len(tokens))
