@@ -1,1 +1,4 @@
-__all__: list[str] = []
+from .loss import search_loss
+from .mistakes import Mistake
+
+__all__ = ["Mistake", "search_loss"]
