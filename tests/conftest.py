@@ -23,3 +23,9 @@ def corpora():
     if not folder or not Path(folder).is_dir():
         pytest.skip("set LASO_DATA to a folder of corpora")
     return Path(folder)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

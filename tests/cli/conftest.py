@@ -13,9 +13,3 @@ def models(tmp_path_factory):
         run("train", folder / "train", "-o", folder / task, "--task", task)
     run("train", folder / "train", "-o", folder / "words", "--columns", "1")
     return folder
-
-
-@pytest.fixture
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path

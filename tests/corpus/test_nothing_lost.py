@@ -13,11 +13,6 @@ from laso.corpus import guess
 pytestmark = pytest.mark.usefixtures("here")
 
 
-@pytest.fixture
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def read(name, text, *flags):
     Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
     found = records("convert", name, "--to", "jsonl", *flags)

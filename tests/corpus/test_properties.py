@@ -171,12 +171,17 @@ def test_tokens_cover_the_text_and_spans_find_their_way_back(text, data):
         "Dr.| Vik|'s| dog| does|n't| bark|,| (|really|)|!",
         "The| U.S.| paid| $|1,000.50| at| 9:30|...| well-known| AT&T|.",
         "See| https://example.org/a?b=1|,| ada@example.org| or| @ada| #oslo",
+        "every| moment\ufe0f| co\xadoperate| 1\ufe0f\u20e3",
         "Zoe\u0308| नमस्ते| 東|京|タワー| 👩\u200d🔬|👍🏽",
     ],
 )
 def test_the_default_tokenizer(tokens):
     text = tokens.replace("|", "")
     assert words_of(text, tokenize(text)) == tokens.replace(" ", "").split("|")
+
+
+def test_an_invisible_mark_is_no_token():
+    assert tokenize("a\u200e \u200bb") == [(0, 1), (4, 5)]
 
 
 def test_a_tokenizer_gives_strings_or_offsets():

@@ -21,7 +21,7 @@ from laso.corpus.options import ReadOptions, listed
 from laso.corpus.reader import Reader
 from laso.corpus.schemes import are_span_tags, detect_scheme, other_spelling, read_spans, rewrite
 from laso.corpus.selection import Example, check_labels
-from laso.corpus.sentence import RANK, LabelColumn, Sentence
+from laso.corpus.sentence import RANK, LabelColumn, Sentence, by_sentence
 from laso.corpus.tasks import Task, task_named
 
 Labels: TypeAlias = Iterable[Sequence[Any]] | Corpus | PathLike
@@ -111,6 +111,7 @@ def add_sentence(scores: Scores, gold: Example, found: Sequence[LabelColumn]) ->
                 raise InputError(f"{place}: a label is missing, and a score needs them all")
         if scores._most_confusions and right.labels != own.labels:
             scores._confusions.add(sentence, words, right.labels, own.labels, spans=right.spans)
+    scores._sentences += len(by_sentence(gold.labelled()))
     scores._add([layer.labels for layer in gold.layers], [layer.labels for layer in found])
 
 

@@ -114,7 +114,6 @@ class Scores:
 
     def _add(self, gold: Sequence[list[Any]], predicted: Sequence[list[Any]]) -> None:
         """One sentence, as the labels of each layer."""
-        self._sentences += 1
         self.tokens += len(gold[0])
         agreed = [list(map(eq, *layer)) for layer in zip(gold, predicted, strict=True)]
         for layer, own in enumerate(agreed):
