@@ -69,14 +69,15 @@ class Installation:
         shutil.copytree(Path(laso.__file__).parent, folder / "laso", ignore=skip)
         (folder / "job.py").write_text(TWO_FUNCTIONS)
 
-    def run(self, **settings):
-        """What it says on standard error."""
+    def python(self, *arguments, **settings):
         env = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA")}
-        env |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(self.folder / "job.py"))
-        command = [sys.executable, "-B", "job.py"]
-        done = subprocess.run(
-            command, cwd=self.folder, env=env | settings, capture_output=True, text=True
-        )
+        env |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(self.folder / "job.py")) | settings
+        command = [sys.executable, "-B", *arguments]
+        return subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
+
+    def run(self, **settings):
+        """What the job says on standard error."""
+        done = self.python("job.py", **settings)
         assert done.stdout.split() == ["12", "6"], done.stderr
         return done.stderr
 
@@ -125,6 +126,27 @@ def test_only_portable_code_serves_other_cpus_wherever_and_whenever_it_was_made(
     assert len(installed.files()) == 2
 
 
-def test_with_the_jit_off_nothing_is_compiled(installed):
-    assert installed.run(NUMBA_DISABLE_JIT="1") == ""
+def test_laso_compile_fails_if_it_cannot_keep_the_code(installed):
+    installed.cache.touch()
+    done = installed.python("-m", "laso", "compile")
+    assert done.returncode == 1
+    assert "set NUMBA_CACHE_DIR" in done.stderr and "Traceback" not in done.stderr
+
+
+TAGGERS = """
+import laso
+words = [["Ada", "saw", "New", "York"], ["it", "fell"]]
+tags = [["B-P", "O", "B-L", "I-L"], ["O"] * 2]
+dicts = [[{"word": word, "size": len(word)} for word in sentence] for sentence in words]
+for tagger, X in ((laso.Tagger("ner", epochs=3), words), (laso.FeatureTagger(epochs=3), dicts)):
+    spans = tagger.fit(X, tags).predict_spans(X)[0]
+    print([(*span[:3], round(span.confidence, 2)) for span in spans])
+"""
+
+
+def test_with_the_jit_off_the_taggers_learn_and_answer_the_same(installed, capsys):
+    exec(TAGGERS, {})
+    done = installed.python("-c", TAGGERS, NUMBA_DISABLE_JIT="1")
+    assert (done.stdout, done.stderr) == (capsys.readouterr().out, "")
+    assert "(2, 4, 'L'" in done.stdout
     assert installed.files() == []
