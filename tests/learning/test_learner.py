@@ -6,6 +6,7 @@ from graphs import Graph, all_paths, graphs
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from labelling import Labelling, noisy, separable
+from lattice import ladders
 
 import laso
 
@@ -131,6 +132,36 @@ def test_early_update_blames_the_goal_that_evicted_gold():
 def test_running_out_of_nodes_is_reported():
     with pytest.warns(UserWarning, match=r"1 example needed more than max_nodes=50: indices \[0\]"):
         laso.Learner(laso.Exhaustive(), max_nodes=50).fit([Labelling([[1, 0]] * 9, [{1}] * 9)])
+
+
+def test_of_equally_good_epochs_the_last_is_kept():
+    problems, dev = separable(0, 8), [Labelling([[1, 0]], [{0, 1, 2}])]
+    with_dev = laso.Learner(laso.Beam(2), epochs=3, patience=None).fit(problems, dev)
+    assert with_dev.weights_ == laso.Learner(laso.Beam(2), epochs=3).fit(problems).weights_
+
+
+def test_a_state_feature_is_paired_with_the_action_and_adds_to_the_problems_score():
+    route = Route(Graph({0: [(1, -1), (1, -2)]}, {1}), ((0, 1),))
+    route.features, route.state_features = None, lambda state: {"bias": 1}
+    learner = laso.Learner(laso.Greedy(), epochs=1).fit([route])
+    assert learner.weights_ == {("bias", (0, 0)): -1, ("bias", (0, 1)): 1}
+    route.is_good = None  # a search does not need it
+    assert learner.search(route).best == laso.Hypothesis(((0, 1),), (((0, 1),), 1), -1)
+    assert learner.search(route, max_nodes=1).stop_reason == "budget"
+
+
+def test_weights_are_for_one_kind_of_problem():
+    learner = laso.Learner(laso.Greedy(), epochs=1).fit(noisy(0, 1))
+    with pytest.raises(laso.InputError, match="Lattice is a compiled problem"):
+        learner.search(ladders()[0])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_weights_that_overflow_are_not_kept():
+    route = Route(Graph({0: [(1, 0), (1, 0)]}, {1}), ((0, 1),))
+    route.features = lambda state, action: {"huge": 1e308 if action[1] else -1e308}
+    with pytest.raises(laso.InputError, match="weights grew to infinity"):
+        laso.Learner(laso.Greedy(), epochs=1, when="early").fit([route])
 
 
 def test_learned_scores_void_the_proof_of_a_star():

@@ -73,6 +73,66 @@ def test_exhaustive_search_with_keys_expands_each_once():
     assert (result.best.score, result.expanded, result.optimal) == (100, 50, True)
 
 
+def expansions(strategy, edges, goals, **extras):
+    graph = Graph(edges, goals, **extras)
+    laso.search(graph, strategy)
+    return graph.expanded
+
+
+def test_best_first_ignores_the_heuristic_that_a_star_follows():
+    edges, estimates = {0: [(1, -1), (2, -2)], 1: [(3, -9)], 2: [(3, -1)]}, [0, -9, -1, 0]
+    assert expansions(laso.BestFirst(), edges, {3}, estimates=estimates) == [0, 1, 2]
+    assert expansions(laso.AStar(), edges, {3}, estimates=estimates) == [0, 2]
+
+
+def test_depth_first_does_not_expand_a_key_again_for_a_better_path():
+    edges = {0: [(1, 0), (2, -1)], 1: [(3, -5)], 2: [(3, 0)]}
+    assert expansions(laso.DepthFirst(), edges, set(), keyed=True) == [0, 1, 3, 2]
+
+
+def test_exhaustive_search_skips_what_the_heuristic_rules_out():
+    edges = {0: [(1, 0), (2, -5)], 2: [(3, 0)]}
+    assert expansions(laso.Exhaustive(), edges, {1, 3}) == [0, 2]
+    assert expansions(laso.Exhaustive(), edges, {1, 3}, estimates=[0] * 4) == [0]
+
+
+def test_a_level_that_cannot_fit_the_budget_is_not_scored_to_its_end():
+    result = laso.search(Counter(-1, steps=range(1, 11)), laso.Beam(1000), max_nodes=25)
+    assert (result.stop_reason, result.expanded) == ("budget", 4)
+
+
+def test_a_beam_waits_for_a_better_move_that_skips_levels():
+    graph = Graph({0: [(1, 0), (2, -5), (3, 4)]}, {1, 3}, levels=[0, 1, 1, 3])
+    assert laso.search(graph, laso.Beam(1)).best.score == 4
+
+
+@pytest.mark.parametrize("strategy", COMPLETE)
+def test_of_equal_paths_to_a_key_the_first_is_kept(strategy):
+    graph = Graph({0: [(1, 0), (1, 0)], 1: [(2, 0)]}, {2}, keyed=True)
+    assert laso.search(graph, strategy).best.actions == ((0, 0), (1, 0))
+
+
+def test_a_search_is_exhausted_only_if_it_wanted_more_goals():
+    reasons = [laso.search(Counter(1), laso.AStar(), n_best=n).stop_reason for n in (1, 2)]
+    assert reasons == ["found", "exhausted"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_spent_budget_explains_too_few_paths_without_a_warning():
+    result = laso.search(Counter(2, steps=(2, 1)), laso.Exhaustive(), n_best=9, max_nodes=20)
+    assert (len(result.hypotheses), result.stop_reason) == (2, "budget")
+
+
+def test_a_policy_sees_each_field_of_a_node():
+    def enqueue(queue, successors):
+        seen.extend((n.state, n.action, n.score, n.rank, n.depth, n.is_goal) for n in successors)
+        return successors
+
+    seen = []
+    laso.search(Graph({0: [(1, -1)], 1: [(2, -2)]}, {2}, estimates=[0, -0.5, 0]), enqueue)
+    assert seen == [(1, (0, 0), -1, -1.5, 1, False), (2, (1, 0), -3, -3, 2, True)]
+
+
 def test_recombination_frees_room_in_the_beam():
     edges = {0: [(1, 3), (1, 2), (2, 1)], 1: [(3, 0)], 2: [(3, 9)]}
     assert laso.search(Graph(edges, {3}), laso.Beam(2)).best.score == 3
