@@ -1,5 +1,8 @@
 """The examples in the README and the docs run as they stand."""
 
+import ast
+import inspect
+import shutil
 import os
 import re
 import subprocess
@@ -13,6 +16,7 @@ import laso
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXTRAS = ["torch", "transformers", "llguidance", "peft", "spacy", "tokenizers", "huggingface_hub"]
 _BLOCK = re.compile(r"^(<!-- needs a download -->\n)?```(\w+)\n(.*?)^```", re.M | re.S)
 
 
@@ -26,35 +30,75 @@ def pages_with(language):
     return pytest.mark.parametrize("page", chosen, ids=lambda page: page.name)
 
 
-@pages_with("python")
-def test_python_examples(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {"__name__": "__main__"}
-    for code in blocks(page, "python"):
-        for extra in re.findall(r"^import (torch|transformers)", code, re.M):
-            pytest.importorskip(extra)
-        exec(compile(code, page.name, "exec"), names)
-
-
-@pages_with("sh")
-def test_tagging_commands(page, tmp_path):
+@pytest.fixture
+def files(tmp_path, monkeypatch):
     """A toy corpus stands in for CoNLL-2000 and for the user's files."""
     (tmp_path / "conll2000").mkdir()
     for name in ("train.txt", "dev.txt", "test.txt", "conll2000/train.txt", "conll2000/test.txt"):
         (tmp_path / name).write_text(toy.as_text(*toy.corpus(30)), "utf-8")
     (tmp_path / "places.txt").write_text("small boat\n")
     (tmp_path / "story.txt").write_text("the dog sees a small boat.\n")
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = os.environ | {"LASO_DATA": str(tmp_path), "PATH": path}
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.setenv("LASO_DATA", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+
+
+@pages_with("python")
+def test_python_examples(page, files):
+    names = {"__name__": "__main__"}
+    for code in blocks(page, "python"):
+        try:
+            exec(compile(code, page.name, "exec"), names)
+        except ModuleNotFoundError as error:
+            if error.name not in EXTRAS:
+                raise
+            pytest.skip(f"the rest of the page needs {error.name}")
+
+
+@pages_with("sh")
+def test_tagging_commands(page, files):
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for line in "".join(blocks(page, "sh")).splitlines():
         if re.match(r"laso (demo|train|tag|eval|score|convert|explain)\b", line):
             command = ["bash", "-o", "pipefail", "-c", line]
-            done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+            done = subprocess.run(command, env=env, capture_output=True, text=True)
             assert done.returncode == 0, (line, done.stderr)
 
 
-def test_every_public_name_exists_and_is_documented():
-    manual = "".join(page.read_text("utf-8") for page in PAGES)
-    for name in laso.__all__:
-        assert getattr(laso, name).__doc__
-        assert re.search(rf"\b{name}\b", manual), name
+def test_the_tutorial_reaches_the_f1_that_it_states(corpora):
+    page, names = ROOT / "docs" / "tutorial-tagging.md", {}
+    exec(blocks(page, "python")[-1], names)
+    assert f"an F1 of {names['report'].f1:.2f}." in page.read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", laso.__all__)
+def test_every_public_name_exists_and_is_documented(name):
+    reference = "".join(page.read_text("utf-8") for page in (ROOT / "docs" / "reference").iterdir())
+    assert re.search(rf"^::: laso(\.\w+)*\.{name}$", reference, re.M)
+    # Dataclasses and named tuples make up a docstring, so the source must show one.
+    if not (found := getattr(laso, name)).__doc__.startswith("Not available"):
+        assert ast.get_docstring(ast.parse(inspect.getsource(found)).body[0])
+
+
+def test_names_can_be_listed_with_no_extra_and_say_what_to_install():
+    code = f"""
+import pydoc, sys
+sys.modules.update(dict.fromkeys({EXTRAS}))
+import laso
+from laso import *
+assert "Tagger" in pydoc.render_doc(laso)
+TextDecoder.from_pretrained("any")
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stderr.endswith('in a checkout of laso, pip install ".[transformers]"\n')
+
+
+def test_nothing_says_to_install_laso_by_name():
+    """It is not on PyPI."""
+    for path in (*PAGES, *(ROOT / "src").rglob("*.py"), *(ROOT / "examples").glob("*.py")):
+        assert not re.search(r"pip install ['\"]?laso", path.read_text("utf-8")), path
+
+
+def test_examples_and_benchmarks_import_nothing_private():
+    for path in (*(ROOT / "examples").glob("*.py"), *(ROOT / "benchmarks").glob("*.py")):
+        assert not re.search(r"(from|import) laso\.|laso\._[a-z]", path.read_text("utf-8")), path

@@ -1,0 +1,62 @@
+site_name: laso
+site_description: Search, and learning to search, for Python
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, content.code.copy]
+validation:
+  omitted_files: warn
+  anchors: warn
+markdown_extensions:
+  - pymdownx.superfences
+  - toc: { permalink: true }
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            filters: ["!^_"]
+            docstring_options: { warn_missing_types: false }
+nav:
+  - index.md
+  - Tagging:
+      - tutorial-tagging.md
+      - tagging.md
+      - documents.md
+      - files.md
+      - scores.md
+      - answers.md
+      - from-crfsuite.md
+      - command-line.md
+      - deployment.md
+  - Decoding:
+      - tutorial-decoding.md
+      - decoding.md
+      - decoding-text.md
+      - decoding-constraints.md
+  - Search:
+      - own-problems.md
+      - compiled-problems.md
+      - traces.md
+      - examples.md
+  - Figures:
+      - benchmarks.md
+      - decoding-benchmarks.md
+      - experiments.md
+  - Reference:
+      - reference/corpus.md
+      - reference/tagging.md
+      - reference/decoding.md
+      - reference/search.md
+  - Inside:
+      - architecture.md
+      - extending.md
