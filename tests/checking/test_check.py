@@ -114,6 +114,19 @@ def test_a_key_must_hold_what_the_features_read():
     )
 
 
+def test_a_key_must_hold_what_the_heuristic_reads():
+    problem = Spelling("ab")
+    problem.features, problem.key = None, len
+    assert laso.check(problem)
+    problem.heuristic = lambda text: text.count("a")
+    assert "their heuristics are 1 and 0" in str(laso.check(problem))
+
+
+def test_the_report_says_if_the_heuristic_met_no_goal():
+    report = laso.check(Graph({0: [(1, 0)]}, set(), estimates=[0, 0]))
+    assert report.unchecked == ("No goal was seen, so the heuristic was not checked.",)
+
+
 def test_the_report_says_where_gold_is_lost():
     assert str(laso.check(Spelling("abc"))).splitlines() == [
         "1 mistake found in 15 states, which is all of them.",
