@@ -2,9 +2,9 @@
 
 import ast
 import inspect
-import shutil
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
