@@ -313,7 +313,7 @@ def test_a_large_vocabulary_has_the_same_gradients_under_dropout(monkeypatch):
         return [each.grad for each in model.parameters()]
 
     recomputed = gradients()
-    monkeypatch.setattr("laso.neural.rescoring._SMALL_VOCABULARY", 300)
+    monkeypatch.setattr("laso.neural.passes._SMALL_VOCABULARY", 300)
     torch.testing.assert_close(recomputed, gradients())
 
 
@@ -386,7 +386,7 @@ def test_training_makes_the_beam_find_the_targets(when, margin):
         ([1, 2, 3, END], {"max_new_tokens": 3}, "input 1, step 4: .* max_new_tokens="),
         ([[1], [1, 2]], {"eos": None}, "input 1, step 1: the target must end in step 2"),
         ([], {}, "input 1: the target is empty"),
-        ([1, -100], {}, "a token id in target 1 must be at least 0"),
+        ([1, -100, END], {}, "a token id in target 1 must be at least 0"),
         ("text", {}, "target 1 must be token ids"),
     ],
 )
@@ -417,3 +417,31 @@ def test_a_bad_argument_is_refused(change, message):
     usual = {"model": Recurrent(), "inputs": [1], "targets": [[END]], "strategy": laso.Beam(2)}
     with pytest.raises(laso.InputError, match=message):
         laso.search_loss(**usual | change, eos=END)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(seeds, st.integers(1, 5), st.sampled_from(WHENS), st.sampled_from([None, 0, 1.5]))
+def test_shortlists_give_the_beam_its_usual_candidates(seed, width, when, margin):
+    model, inputs, targets = chain(seed)
+    if seed % 2:  # for ties
+        model = Chain(model.weights.round())
+
+    def run(constraints):
+        mistakes = []
+        options = {"when": when, "margin": margin, "on_mistake": mistakes.append}
+        options |= {"eos": END, "max_new_tokens": 5, "constraints": constraints}
+        return laso.search_loss(model, inputs, targets, laso.Beam(width), **options), mistakes
+
+    assert run([]) == run([laso.MinLength(0)])
+
+
+def test_targets_may_be_a_tensor_that_is_padded_as_for_cross_entropy():
+    def loss(targets):
+        return laso.search_loss(Recurrent(), [1, 2], targets, laso.Beam(2), eos=END)
+
+    assert loss(torch.tensor([[1, 2, END], [END, -100, -100]])) == loss([[1, 2, END], [END]])
+
+
+def test_the_end_token_must_be_given():
+    with pytest.raises(TypeError, match="search_loss needs eos"):
+        laso.search_loss(Recurrent(), [1], [[END]], laso.Beam(2))

@@ -4,10 +4,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf
 from numbers import Integral, Real
-from typing import Any, Literal, TypeAlias
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from laso._checks import one_of
-from laso._errors import InputError, InputTypeError, option, require_extra
+from laso._errors import InputError, InputTypeError, require_extra
 
 require_extra("torch", "laso.search_loss", "torch")
 
@@ -16,26 +17,30 @@ from torch import Tensor
 
 from laso._learning.laso import WHEN
 from laso._search.strategies import Beam, Greedy, as_strategy
-from laso.decoding.api import as_beam, score_reader
-from laso.decoding.beam import run_beams
-from laso.decoding.defaults import MAX_NEW_TOKENS
-from laso.decoding.models import BatchModel, Stepper, check_batch_model
-from laso.decoding.output import Tokens, Vocabulary, token_ids
+from laso.decoding.api import as_beam
+from laso.decoding.models import BatchModel, check_batch_model
+from laso.decoding.output import Tokens, token_ids
 from laso.decoding.problem import DecodingProblem
-from laso.decoding.settings import Constraints, DiverseBeam, Options, Settings
+from laso.decoding.settings import Constraints, DiverseBeam, Options
 from laso.neural.mistakes import Mistake, TrainingSearch
-from laso.neural.rescoring import PathTree, Replay
+from laso.neural.passes import StepPasses, TextPasses
+from laso.neural.paths import PathTree
+
+if TYPE_CHECKING:
+    from laso.decoding.huggingface.decoder import TextDecoder
 
 Cost: TypeAlias = Callable[[Tokens, Tokens], float]
 
+_IGNORED = -100  # with which PyTorch and transformers pad labels
+
 
 def search_loss(
-    model: BatchModel,
+    model: "BatchModel | TextDecoder",
     inputs: Any,
     targets: Sequence[Any],
     strategy: Beam | Greedy,
     *,
-    eos: int | Iterable[int] | None,
+    eos: int | Iterable[int] | EllipsisType | None = ...,
     when: Literal["laso", "early", "max-violation"] = "laso",
     margin: float | None = None,
     cost: Cost | None = None,
@@ -56,7 +61,10 @@ def search_loss(
 
     `model` is a `BatchModel` whose scores may be any numbers; minus infinity forbids a token. Each
     target is a list of ids that ends in `eos`, or several such lists, of which any is right. With
-    `eos=None`, every output is as long as its target.
+    `eos=None`, every output is as long as its target. Padding with -100 is ignored.
+
+    `model` may also be a `TextDecoder` around a Hugging Face model that is being trained. Inputs
+    and targets are then texts or token ids, scores are log-probabilities, and `eos` is left out.
 
     It is a mistake when the beam loses its last gold prefix, or a wrong output wins at the end. The
     loss then compares the gold prefixes with the beam.
@@ -75,7 +83,6 @@ def search_loss(
 
     A target that the model or a constraint forbids is an `InputError`.
     """
-    check_batch_model(model)
     beam = _beam(strategy)
     one_of("when", when, WHEN)
     one_of("reduction", reduction, ("mean", "sum", "none"))
@@ -85,31 +92,39 @@ def search_loss(
             raise InputTypeError(f"{name} must be a function, not {function!r}")
     _check_batch(inputs, targets)
 
-    options = Options(constraints=constraints, alpha=alpha, raw_scores=True)
+    options = Options(constraints=constraints, alpha=alpha)
     if max_new_tokens is not None:
         options["max_new_tokens"] = max_new_tokens
-    settings = Settings(Vocabulary(tuple(sorted(set(token_ids("eos", eos))))), options)
-    searches = []
-    for index, given in enumerate(targets):
-        right = [token_ids(f"target {index}", each) for each in _alternatives(given)]
-        longest = max(map(len, right))
-        usual = max(longest, MAX_NEW_TOKENS) if settings.vocabulary.ends else longest
-        problem = DecodingProblem(settings, index, max_new_tokens or usual)
-        for target in right:
-            _check_target(target, problem, index)
-        searches.append(TrainingSearch(problem, beam, index, right, when=when, margin=margin))
+    passes = _passes(model, inputs, [*map(_alternatives, targets)], eos, options)
 
-    replay = Replay(model, inputs)
-    with torch.no_grad():
-        run_beams(searches, Stepper(replay, score_reader(searches[0].problem, beam)), inputs)
+    def new_search(problem: DecodingProblem, index: int, row: int) -> TrainingSearch:
+        right = passes.targets[index]
+        return TrainingSearch(problem, beam, index, row, right, when=when, margin=margin)
+
+    searches = passes.search(new_search, beam)
     torch.clear_autocast_cache()  # weights that the search cast have no gradients
     if on_mistake:
         for search in searches:
             for mistake in search.mistakes:
                 on_mistake(mistake)
 
-    losses = _losses(searches, replay.moves, margin, cost)
+    losses = _losses(searches, passes.score, margin, cost)
     return losses if reduction == "none" else losses.sum() if reduction == "sum" else losses.mean()
+
+
+def _passes(
+    model: Any, inputs: Any, targets: list[list[Any]], eos: Any, options: Options
+) -> StepPasses | TextPasses:
+    if hasattr(model, "_session"):  # a TextDecoder, whose class only transformers can load
+        if eos is not ...:
+            raise InputTypeError("a TextDecoder knows its end tokens, so give no eos")
+        return TextPasses(model, inputs, targets, options)
+    if hasattr(model, "can_generate") and not hasattr(model, "select"):
+        raise InputTypeError("give a Hugging Face model as laso.TextDecoder(model, tokenizer)")
+    check_batch_model(model)
+    if eos is ...:
+        raise InputTypeError("search_loss needs eos: the end token, several, or None")
+    return StepPasses(model, inputs, targets, tuple(sorted({*token_ids("eos", eos)})), options)
 
 
 def _losses(
@@ -127,12 +142,12 @@ def _losses(
     tree = PathTree(path for paths in siblings + rivals or idle for path in paths)
     scores = tree.totals(score_moves(tree))
     if alpha := searches[0].problem.settings.alpha:
-        scores = scores / scores.new_tensor([len(tokens) for _, tokens in tree.numbers]) ** alpha
+        scores = scores / scores.new_tensor([len(tokens) for _, tokens in tree.paths]) ** alpha
     if not contests:
         return scores[:0].sum().repeat(len(searches))
     if margin:
         good = {path for paths in siblings for path in paths}
-        scores = scores - scores.new_tensor([margin * (path in good) for path in tree.numbers])
+        scores = scores - scores.new_tensor([margin * (path in good) for path in tree.paths])
 
     def table(rows: list[list[Any]], dtype: torch.dtype) -> Tensor:
         width = max(1, *map(len, rows))
@@ -198,26 +213,13 @@ def _alternatives(given: Any) -> list[Any]:
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):
         return [given]
     items = [each.tolist() if hasattr(each, "tolist") else each for each in given]
-    return items if items and not isinstance(items[0], Integral) else [items]
+    several = items and not isinstance(items[0], Integral)
+    return [*map(_unpadded, items if several else [items])]
 
 
-def _check_target(target: Tokens, problem: DecodingProblem, index: int) -> None:
-    ends, limit = problem.vocabulary.ends, problem.limit
-    first = len(problem.vocabulary.forced_start)
-    end = next((at for at, token in enumerate(target[first:], first + 1) if token in ends), None)
-    if not target:
-        raise InputError(f"input {index}: the target is empty")
-    if end and end < len(target):
-        raise InputError(
-            f"input {index}, step {end}: the target goes on after its end token; remove any padding"
-        )
-    if len(target) > limit:
-        raise InputError(
-            f"input {index}, step {limit + 1}: the target has {len(target)} tokens, and an output "
-            f"at most {limit}; see {option('max_new_tokens')}"
-        )
-    if not end and len(target) < limit:
-        raise InputError(
-            f"input {index}, step {len(target)}: the target must end in "
-            + (f"the end token, {ends[0]}" if ends else f"step {limit}, as there is no end token")
-        )
+def _unpadded(target: Any) -> Any:
+    if isinstance(target, list | tuple) and _IGNORED in target:
+        end = target.index(_IGNORED)
+        if all(token == _IGNORED for token in target[end:]):
+            return target[:end]
+    return target

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
-from laso._errors import InputError
+from laso._errors import InputError, option
 from laso._search.strategies import Beam
-from laso.decoding.beam import BeamSearch, Entry, Group, ask
+from laso.decoding.beam import Entry, Group, ask
 from laso.decoding.output import Tokens
 from laso.decoding.problem import DecodingProblem, Prefix
 from laso.decoding.scores import Row
+from laso.neural.shortlist import ShortlistSearch
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,14 @@ class Contest(NamedTuple):
 class Targets:
     """One input's right outputs. All are followed to their ends, whatever the beam does."""
 
-    def __init__(self, targets: Sequence[Tokens], problem: DecodingProblem, index: int) -> None:
+    def __init__(
+        self, targets: Sequence[Tokens], problem: DecodingProblem, index: int, row: int
+    ) -> None:
+        for target in targets:
+            _check(target, problem, index)
         self.outputs = dict.fromkeys(targets)
         self.step = 0
-        self.parents = {problem.root.tokens: Entry(problem.root, index)}
+        self.parents = {problem.root.tokens: Entry(problem.root, row)}
         self.children: dict[Tokens, Entry | None] = {}  # this step's, as they become known
         self._problem = problem
         self._index = index
@@ -93,7 +98,7 @@ class Targets:
         )
 
 
-class TrainingSearch(BeamSearch):
+class TrainingSearch(ShortlistSearch):
     """One input's beam, which leaves its `mistakes` and `contests`. No `margin` means a softmax."""
 
     def __init__(
@@ -101,17 +106,20 @@ class TrainingSearch(BeamSearch):
         problem: DecodingProblem,
         beam: Beam,
         index: int,
+        row: int,
         targets: Sequence[Tokens],
         *,
         when: str,
         margin: float | None,
     ) -> None:
-        super().__init__(problem, beam, index)
+        super().__init__(problem, beam, row)
         self.mistakes: list[Mistake] = []
         self.contests: list[Contest] = []
-        self.targets = Targets(targets, problem, index)
+        self.targets = Targets(targets, problem, index, row)
         self._index, self._width, self._when = index, beam.width, when
         self._softmax, self._margin = margin is None, margin or 0.0
+        if margin and self.breadth:
+            self.breadth += len(targets)  # children that are held back leave room for others
         self._siblings = [problem.root]  # the last y-good prefixes that the beam held, or theirs
         self._finished: list[Prefix] = []  # the best goals since the last restart, best first
         self._worst_violation = -inf
@@ -245,3 +253,25 @@ class TrainingSearch(BeamSearch):
             else:
                 yield entry
         yield from waiting
+
+
+def _check(target: Tokens, problem: DecodingProblem, index: int) -> None:
+    ends, limit = problem.vocabulary.ends, problem.limit
+    first = len(problem.vocabulary.forced_start)
+    end = next((at for at, token in enumerate(target[first:], first + 1) if token in ends), None)
+    if not target:
+        raise InputError(f"input {index}: the target is empty")
+    if end and end < len(target):
+        raise InputError(
+            f"input {index}, step {end}: the target goes on after its end token; remove any padding"
+        )
+    if len(target) > limit:
+        raise InputError(
+            f"input {index}, step {limit + 1}: the target has {len(target)} tokens, and an output "
+            f"at most {limit}; see {option('max_new_tokens')}"
+        )
+    if not end and len(target) < limit:
+        raise InputError(
+            f"input {index}, step {len(target)}: the target must end in "
+            + (f"the end token, {ends[0]}" if ends else f"step {limit}, as there is no end token")
+        )
