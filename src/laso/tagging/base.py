@@ -1,12 +1,11 @@
-"""What every tagger shares: its options, its answers, and how it comes by its model."""
+"""What every tagger shares: its answers, and its file."""
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, fields, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
 from itertools import chain, product
 from math import inf
-from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -15,31 +14,23 @@ from numpy.typing import NDArray
 
 from laso import _legacy, _modelfile
 from laso._checks import one_of, whole_number
-from laso._errors import InputError, InputTypeError
+from laso._errors import InputError
 from laso._files import PathLike, write_atomically
-from laso._interrupts import one_interrupt
-from laso._learning.epochs import Epoch, run_epochs
-from laso._learning.laso import WHEN
-from laso._learning.rules import ALMA, RULES, Perceptron, as_rule
+from laso._learning.epochs import Epoch
 from laso._search.tracing.trace import Trace
 from laso.corpus.sentence import as_list
 from laso.tagging import confidence
 from laso.tagging.answers import Explanation, Labelling, Span
-from laso.tagging.calibration import Calibration
 from laso.tagging.confidence import calibrate
 from laso.tagging.examples import Examples
 from laso.tagging.explain import explain, find_errors, predict_fixed, trace_tagging
 from laso.tagging.features.source import PackedBatch
-from laso.tagging.model import MAX_BEAM, VERSION, Model, ModelSpec, SearchPlan
+from laso.tagging.model import MAX_BEAM, VERSION, Model, SearchPlan
 from laso.tagging.prediction import Predictor
-from laso.tagging.presets import PRESETS, Preset
 from laso.tagging.table import FeatureTable
-from laso.tagging.training import TaggerTrainee, TrainingRun, TrainingWeights
 
 LabelLists: TypeAlias = Iterable[Sequence[Any]]
 Dev: TypeAlias = tuple[Iterable[Any], LabelLists]
-
-_PATIENCE = 5  # epochs with no gain on a dev set
 
 
 class NotFittedError(InputError, AttributeError):
@@ -63,19 +54,11 @@ class Answers(list[list[Any]]):
 
 @dataclass(eq=False)
 class BaseTagger(ABC):
-    """The methods that `Tagger` and `FeatureTagger` share."""
+    """The methods that `Tagger`, `FeatureTagger` and `NeuralTagger` share."""
 
     _KIND: ClassVar[str]  # of its model files
 
     task: str = "chunk"
-    _: KW_ONLY
-    preset: str = "default"
-    beam: int | None = None
-    update: Perceptron | ALMA | str | None = None
-    when: str = "laso"
-    epochs: int | None = None
-    seed: int = 0
-    warm_start: bool = False
 
     def __post_init__(self) -> None:
         self._model: Model  # once it is fitted
@@ -98,24 +81,6 @@ class BaseTagger(ABC):
 
         # Not a "classifier", or it would try to stratify the folds by whole lists of labels.
         return Tags(None, TargetTags(required=True), input_tags=InputTags(two_d_array=False))
-
-    def partial_fit(self, sentences: Iterable[Any], labels: LabelLists, *, epochs: int = 1) -> Self:
-        """Learn from these sentences too, in so many passes. They may have new labels.
-
-        Calls in a row go on from each other's exact weights, so batches add up to one training.
-        """
-        self._check()
-        earlier = vars(self).get("_model")
-        run, names = self._prepare(sentences, labels, None, earlier)
-        preset = run.preset._replace(epochs=whole_number("epochs", epochs))
-        learned = vars(self).pop("_learned", None) or TrainingWeights(self._rule(), earlier)
-        learned.is_new = False  # no sentence sits out: it may never come again
-        names |= learned.names
-        learned.names = names
-        seed = run.seed + learned.weights.examples
-        self._learn(run._replace(preset=preset, seed=seed), learned, earlier)
-        self._learned = learned
-        return self
 
     def calibrate(self, sentences: Iterable[Any], labels: LabelLists) -> Self:
         """Fit the probabilities to these sentences, which training must not have seen."""
@@ -255,40 +220,14 @@ class BaseTagger(ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
 
+    @abstractmethod
     def _check(self) -> None:
-        one_of("preset", self.preset, PRESETS)
-        one_of("when", self.when, WHEN)
-        whole_number("seed", self.seed, least=0)
-        self._settings("chunk")
-
-    def _settings(self, task: str | None = None) -> Preset:
-        """The task's preset, with what these options change in it."""
-        preset = PRESETS[self.preset][task or self.task]
-        if isinstance(self._rule(), ALMA):
-            preset = preset.for_alma()
-        if self.beam is not None:
-            preset = preset._replace(beam=whole_number("beam", self.beam, most=MAX_BEAM))
-        if self.epochs is not None:
-            preset = preset._replace(epochs=whole_number("epochs", self.epochs))
-        return preset
-
-    def _rule(self) -> Perceptron | ALMA:
-        return Perceptron() if self.update is None else as_rule(self.update)
-
-    def _to_json(self) -> dict[str, Any]:
-        values = self.get_params()
-        values |= {name: int(v) for name, v in values.items() if isinstance(v, Integral)}
-        rule = self._rule()
-        return values | {
-            "update": self.update and {"name": type(rule).__name__.lower(), "fields": asdict(rule)},
-            "warm_start": bool(self.warm_start),
-        }
+        """Refuse bad options."""
 
     @classmethod
+    @abstractmethod
     def _from_json(cls, values: dict[str, Any]) -> Self:
-        rule = values["update"] and RULES[values["update"]["name"]](**values["update"]["fields"])
-        changed: dict[str, Any] = {"update": rule}
-        return cls(**values | changed)
+        """A tagger with the options that a model file records."""
 
     def _adopt(self, model: Model) -> None:
         table = FeatureTable.frozen(model.weights(), model.spec.n_labels)
@@ -337,126 +276,9 @@ class BaseTagger(ABC):
         elif model is not None:
             self._adopt(Model.from_contents(*_legacy.tagger_contents(model)))
 
-    @abstractmethod
-    def _task_for(self, train: Examples) -> str: ...
-
-    @abstractmethod
-    def _new_spec(self, train: Examples) -> ModelSpec:
-        """For a new model."""
-
-    def _read(
-        self, spec: ModelSpec, train: Examples, earlier: Model | None
-    ) -> tuple[ModelSpec, PackedBatch, set[str]]:
-        """The training sentences, with what reading them adds: scales, and features' names."""
-        return spec, spec.read(train.sentences), set()
-
     def _about(self, sentences: Iterable[Any], earlier: Model | None) -> dict[str, Any]:
         """What the model is to record of where the training sentences came from."""
         return {}
-
-    def _suited(self, preset: Preset, task: str, text: PackedBatch) -> Preset:
-        """The settings, once the training sentences are read."""
-        return preset
-
-    def _fit(
-        self,
-        sentences: Iterable[Any],
-        labels: LabelLists,
-        dev: Dev | None,
-        on_epoch: Callable[[Epoch], None] | None,
-        on_progress: Callable[[int], None] | None,
-    ) -> Self:
-        self._check()
-        if dev is not None and not (isinstance(dev, tuple | list) and len(dev) == 2):
-            raise InputTypeError("dev must be a pair: (sentences, labels)")
-        earlier = vars(self).get("_model") if self.warm_start else None
-        run, names = self._prepare(sentences, labels, dev, earlier)
-        vars(self).pop("_learned", None)
-        learned = TrainingWeights(self._rule(), earlier)
-        learned.names = names
-        self._learn(run, learned, earlier, on_epoch, on_progress)
-        self.predict([])  # compiles, if need be, so that no later call waits for that
-        return self
-
-    def _prepare(
-        self, sentences: Iterable[Any], labels: LabelLists, dev: Dev | None, earlier: Model | None
-    ) -> tuple[TrainingRun, set[str]]:
-        task = self.task if earlier is None else earlier.spec.task
-        if self.task not in (task, "auto"):
-            raise InputError(f"the model's task is {task!r}, so it cannot go on as {self.task!r}")
-        train = Examples.checked(task, sentences, labels, "").with_labels("")
-        if earlier is None:
-            train = train._replace(task=self._task_for(train))
-        preset = self._settings(train.task)
-        if earlier is None:
-            spec = self._new_spec(train)
-        else:
-            spec = earlier.spec.extended(train.label_sets(), preset.beam, preset.gap)
-        if spec.longest_chunk:
-            longest = max(spec.longest_chunk, train.longest_span())
-            spec = replace(spec, longest_chunk=longest)
-        spec, text, names = self._read(spec, train, earlier)
-        preset = self._suited(preset, train.task, text)
-        spec, held_out = replace(spec, gap=preset.gap), None
-        if dev is not None:  # fail now, not after an epoch
-            held_out = Examples.checked(train.task, *dev, "dev ").with_labels("dev ")
-            spec.read(held_out.sentences)
-            held_out.label_sets()
-        return TrainingRun(
-            spec,
-            train,
-            text,
-            held_out,
-            preset,
-            self.when,
-            int(self.seed),
-            self._about(sentences, earlier),
-        ), names
-
-    def _learn(
-        self,
-        run: TrainingRun,
-        learned: TrainingWeights,
-        earlier: Model | None,
-        on_epoch: Callable[[Epoch], None] | None = None,
-        on_progress: Callable[[int], None] | None = None,
-    ) -> None:
-        trainee, history = TaggerTrainee(run, learned, on_progress), []
-
-        def note(epoch: Epoch) -> None:
-            history.append(epoch)
-            if on_epoch is not None:
-                on_epoch(epoch)
-
-        def finish() -> None:
-            guess = Calibration.guessed(run.spec.gap)
-            calibration = trainee.calibration or (earlier.calibration if earlier else guess)
-            # Times are left out, so that the same data and seed give the same file.
-            epochs = [asdict(replace(epoch, seconds=0.0)) for epoch in history]
-            about = earlier.about if earlier else {}
-            about = about | run.about | {"options": self._to_json(), "history": epochs}
-            about = {name: entry for name, entry in about.items() if entry != {}}
-            weights = trainee.kept_weights()
-            self._adopt(Model.quantise(run.spec, weights, learned.names, calibration, about))
-            self.history_ = history
-            if run.dev is not None:
-                self.calibrate(run.dev.sentences, run.dev.labels)
-
-        patience = None if run.dev is None else _PATIENCE
-        with one_interrupt():
-            try:
-                run_epochs(
-                    trainee,
-                    epochs=run.preset.epochs,
-                    patience=patience,
-                    seed=run.seed,
-                    on_epoch=note,
-                )
-                finish()
-            except KeyboardInterrupt:
-                if trainee.stop():
-                    finish()
-                raise
 
 
 def _distinct(labellings: Iterable[list[Any]], scores: list[float]) -> list[Labelling]:

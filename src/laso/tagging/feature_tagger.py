@@ -15,13 +15,14 @@ from laso._errors import InputTypeError
 from laso._learning.epochs import Epoch
 from laso.corpus.schemes import OUTSIDE, rewrite, split_tag
 from laso.corpus.tasks import TASKS
-from laso.tagging.base import BaseTagger, Dev, LabelLists
+from laso.tagging.base import Dev, LabelLists
 from laso.tagging.examples import Examples
 from laso.tagging.features.dicts import keys_of, names_in, read_features
 from laso.tagging.features.lexicon import Lexicon
 from laso.tagging.features.scales import measure_scales, rescale
 from laso.tagging.features.source import PackedBatch
 from laso.tagging.labels import Labels
+from laso.tagging.linear import LinearTagger
 from laso.tagging.model import Model, ModelSpec, SearchPlan
 from laso.tagging.presets import Preset, default_templates
 
@@ -31,7 +32,7 @@ _MOST_SLIPS = 0.02  # the share of span tags that may be out of place
 
 
 @dataclass(eq=False)
-class FeatureTagger(BaseTagger):
+class FeatureTagger(LinearTagger):
     """A tagger over features that you make, with the interface of `sklearn_crfsuite.CRF`.
 
     A token is a dict of features, a list of their names, or a vector. `task` is "ner" or "chunk"

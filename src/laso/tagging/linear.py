@@ -1,0 +1,205 @@
+"""What the taggers that LaSO trains share: their options, and how they come by a model."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from numbers import Integral
+from typing import Any, Self
+
+from laso._checks import one_of, whole_number
+from laso._errors import InputError, InputTypeError
+from laso._interrupts import one_interrupt
+from laso._learning.epochs import Epoch, run_epochs
+from laso._learning.laso import WHEN
+from laso._learning.rules import ALMA, RULES, Perceptron, as_rule
+from laso.tagging.base import BaseTagger, Dev, LabelLists
+from laso.tagging.calibration import Calibration
+from laso.tagging.examples import Examples
+from laso.tagging.features.source import PackedBatch
+from laso.tagging.model import MAX_BEAM, Model, ModelSpec
+from laso.tagging.presets import PRESETS, Preset
+from laso.tagging.training import TaggerTrainee, TrainingRun, TrainingWeights
+
+_PATIENCE = 5  # epochs with no gain on a dev set
+
+
+@dataclass(eq=False)
+class LinearTagger(BaseTagger):
+    _: KW_ONLY
+    preset: str = "default"
+    beam: int | None = None
+    update: Perceptron | ALMA | str | None = None
+    when: str = "laso"
+    epochs: int | None = None
+    seed: int = 0
+    warm_start: bool = False
+
+    def partial_fit(self, sentences: Iterable[Any], labels: LabelLists, *, epochs: int = 1) -> Self:
+        """Learn from these sentences too, in so many passes. They may have new labels.
+
+        Calls in a row go on from each other's exact weights, so batches add up to one training.
+        """
+        self._check()
+        earlier = vars(self).get("_model")
+        run, names = self._prepare(sentences, labels, None, earlier)
+        preset = run.preset._replace(epochs=whole_number("epochs", epochs))
+        learned = vars(self).pop("_learned", None) or TrainingWeights(self._rule(), earlier)
+        learned.is_new = False  # no sentence sits out: it may never come again
+        names |= learned.names
+        learned.names = names
+        seed = run.seed + learned.weights.examples
+        self._learn(run._replace(preset=preset, seed=seed), learned, earlier)
+        self._learned = learned
+        return self
+
+    def _check(self) -> None:
+        one_of("preset", self.preset, PRESETS)
+        one_of("when", self.when, WHEN)
+        whole_number("seed", self.seed, least=0)
+        self._settings("chunk")
+
+    def _settings(self, task: str | None = None) -> Preset:
+        """The task's preset, with what these options change in it."""
+        preset = PRESETS[self.preset][task or self.task]
+        if isinstance(self._rule(), ALMA):
+            preset = preset.for_alma()
+        if self.beam is not None:
+            preset = preset._replace(beam=whole_number("beam", self.beam, most=MAX_BEAM))
+        if self.epochs is not None:
+            preset = preset._replace(epochs=whole_number("epochs", self.epochs))
+        return preset
+
+    def _rule(self) -> Perceptron | ALMA:
+        return Perceptron() if self.update is None else as_rule(self.update)
+
+    def _to_json(self) -> dict[str, Any]:
+        values = self.get_params()
+        values |= {name: int(v) for name, v in values.items() if isinstance(v, Integral)}
+        rule = self._rule()
+        return values | {
+            "update": self.update and {"name": type(rule).__name__.lower(), "fields": asdict(rule)},
+            "warm_start": bool(self.warm_start),
+        }
+
+    @classmethod
+    def _from_json(cls, values: dict[str, Any]) -> Self:
+        rule = values["update"] and RULES[values["update"]["name"]](**values["update"]["fields"])
+        changed: dict[str, Any] = {"update": rule}
+        return cls(**values | changed)
+
+    @abstractmethod
+    def _task_for(self, train: Examples) -> str: ...
+
+    @abstractmethod
+    def _new_spec(self, train: Examples) -> ModelSpec:
+        """For a new model."""
+
+    def _read(
+        self, spec: ModelSpec, train: Examples, earlier: Model | None
+    ) -> tuple[ModelSpec, PackedBatch, set[str]]:
+        """The training sentences, with what reading them adds: scales, and features' names."""
+        return spec, spec.read(train.sentences), set()
+
+    def _suited(self, preset: Preset, task: str, text: PackedBatch) -> Preset:
+        """The settings, once the training sentences are read."""
+        return preset
+
+    def _fit(
+        self,
+        sentences: Iterable[Any],
+        labels: LabelLists,
+        dev: Dev | None,
+        on_epoch: Callable[[Epoch], None] | None,
+        on_progress: Callable[[int], None] | None,
+    ) -> Self:
+        self._check()
+        if dev is not None and not (isinstance(dev, tuple | list) and len(dev) == 2):
+            raise InputTypeError("dev must be a pair: (sentences, labels)")
+        earlier = vars(self).get("_model") if self.warm_start else None
+        run, names = self._prepare(sentences, labels, dev, earlier)
+        vars(self).pop("_learned", None)
+        learned = TrainingWeights(self._rule(), earlier)
+        learned.names = names
+        self._learn(run, learned, earlier, on_epoch, on_progress)
+        self.predict([])  # compiles, if need be, so that no later call waits for that
+        return self
+
+    def _prepare(
+        self, sentences: Iterable[Any], labels: LabelLists, dev: Dev | None, earlier: Model | None
+    ) -> tuple[TrainingRun, set[str]]:
+        task = self.task if earlier is None else earlier.spec.task
+        if self.task not in (task, "auto"):
+            raise InputError(f"the model's task is {task!r}, so it cannot go on as {self.task!r}")
+        train = Examples.checked(task, sentences, labels, "").with_labels("")
+        if earlier is None:
+            train = train._replace(task=self._task_for(train))
+        preset = self._settings(train.task)
+        if earlier is None:
+            spec = self._new_spec(train)
+        else:
+            spec = earlier.spec.extended(train.label_sets(), preset.beam, preset.gap)
+        if spec.longest_chunk:
+            longest = max(spec.longest_chunk, train.longest_span())
+            spec = replace(spec, longest_chunk=longest)
+        spec, text, names = self._read(spec, train, earlier)
+        preset = self._suited(preset, train.task, text)
+        spec, held_out = replace(spec, gap=preset.gap), None
+        if dev is not None:  # fail now, not after an epoch
+            held_out = Examples.checked(train.task, *dev, "dev ").with_labels("dev ")
+            spec.read(held_out.sentences)
+            held_out.label_sets()
+        return TrainingRun(
+            spec,
+            train,
+            text,
+            held_out,
+            preset,
+            self.when,
+            int(self.seed),
+            self._about(sentences, earlier),
+        ), names
+
+    def _learn(
+        self,
+        run: TrainingRun,
+        learned: TrainingWeights,
+        earlier: Model | None,
+        on_epoch: Callable[[Epoch], None] | None = None,
+        on_progress: Callable[[int], None] | None = None,
+    ) -> None:
+        trainee, history = TaggerTrainee(run, learned, on_progress), []
+
+        def note(epoch: Epoch) -> None:
+            history.append(epoch)
+            if on_epoch is not None:
+                on_epoch(epoch)
+
+        def finish() -> None:
+            guess = Calibration.guessed(run.spec.gap)
+            calibration = trainee.calibration or (earlier.calibration if earlier else guess)
+            # Times are left out, so that the same data and seed give the same file.
+            epochs = [asdict(replace(epoch, seconds=0.0)) for epoch in history]
+            about = earlier.about if earlier else {}
+            about = about | run.about | {"options": self._to_json(), "history": epochs}
+            about = {name: entry for name, entry in about.items() if entry != {}}
+            weights = trainee.kept_weights()
+            self._adopt(Model.quantise(run.spec, weights, learned.names, calibration, about))
+            self.history_ = history
+            if run.dev is not None:
+                self.calibrate(run.dev.sentences, run.dev.labels)
+
+        patience = None if run.dev is None else _PATIENCE
+        with one_interrupt():
+            try:
+                run_epochs(
+                    trainee,
+                    epochs=run.preset.epochs,
+                    patience=patience,
+                    seed=run.seed,
+                    on_epoch=note,
+                )
+                finish()
+            except KeyboardInterrupt:
+                if trainee.stop():
+                    finish()
+                raise

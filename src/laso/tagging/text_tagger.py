@@ -1,0 +1,175 @@
+"""What the taggers that read words share: they take texts and files, as well as tokens."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from pathlib import Path
+from typing import Any, overload
+
+from laso._errors import InputError, InputTypeError, option
+from laso._files import PathLike, refuse_overwriting
+from laso.corpus.document import Document
+from laso.corpus.download import locate
+from laso.corpus.formats.registry import Readable
+from laso.corpus.io import Corpus, Sentences
+from laso.corpus.metrics import Scores
+from laso.corpus.options import ReadOptions
+from laso.corpus.reader import Reader, SavedColumns
+from laso.corpus.tasks import TASKS
+from laso.corpus.text import DEFAULT_TOKENIZER, Tokenizer, tokenizer_name
+from laso.tagging import documents
+from laso.tagging.base import BaseTagger
+from laso.tagging.documents import OutputOptions
+from laso.tagging.model import Model
+from laso.tagging.review import SentenceTraces, evaluate_on
+
+
+@dataclass(eq=False)
+class TextTagger(BaseTagger):
+    _: KW_ONLY
+    tokenizer: Tokenizer | str | None = None
+
+    @overload
+    def annotate(  # type: ignore[overload-overlap]
+        self, text: str, *, tokenizer: Tokenizer | str | None = None, language: str = "en"
+    ) -> Document: ...
+
+    @overload
+    def annotate(
+        self, text: Iterable[str], *, tokenizer: Tokenizer | str | None = None, language: str = "en"
+    ) -> list[Document]: ...
+
+    def annotate(
+        self,
+        text: str | Iterable[str],
+        *,
+        tokenizer: Tokenizer | str | None = None,
+        language: str = "en",
+    ) -> Document | list[Document]:
+        """Find the spans in a text of any length, with their characters and their confidence.
+
+        The text is split into sentences, and those into tokens. The model must read words alone.
+
+        Args:
+            text: One text, for a `Document`; or many, for a list of them, which is much faster.
+            tokenizer: A function from a text to its tokens, as strings or as `(start, end)`.
+            language: A code such as "de". It tells the sentence splitter the abbreviations.
+        """
+        reader = self._reader(ReadOptions(tokenizer=tokenizer, document=True, language=language))
+        if isinstance(text, str):
+            return next(documents.annotate(self, reader, [text]))
+        if isinstance(text, bytes) or not isinstance(text, Iterable):
+            raise InputTypeError(f"annotate takes a string or a list of them, not {text!r:.60}")
+        return list(documents.annotate(self, reader, text))
+
+    def tag_file(
+        self,
+        source: Readable,
+        output: PathLike | None = None,
+        *,
+        trace: PathLike | None = None,
+        on_progress: Callable[[int], None] | None = None,
+        **options: Any,
+    ) -> None:
+        """Write a file again with predicted labels added, as `laso tag` does. It streams.
+
+        Args:
+            source: Anything that `laso.read` takes.
+            output: A file's name, or None for standard output.
+            trace: An .html or .svg file in which to draw the first searches.
+            on_progress: Is told how many more sentences have been tagged.
+            **options: Those of `laso.read`, where `labels` names the column to write, and:
+                `to`, another format to write; `scheme`; `confidence`, to add probabilities;
+                `n_best`, to write so many labellings of each sentence; `beam` and `threads`.
+        """
+        reading, writing = split_options(options)
+        if trace is not None and writing.n_best is not None:
+            raise InputError(f"{option('trace')} does not go with {option('n_best')}")
+        if (
+            trace is not None
+            and output is not None
+            and Path(output).resolve() == Path(trace).resolve()
+        ):
+            raise InputError(f"{option('trace')} and {option('output')} would both write {trace}")
+        for path in (output, trace):
+            refuse_overwriting(path, [source])
+        traces = SentenceTraces(trace, writing.beam)
+        documents.tag_file(
+            self, self._reader(reading), source, output, writing, traces, on_progress
+        )
+
+    def evaluate(
+        self,
+        source: Readable,
+        *,
+        beam: int | None = None,
+        threads: int = 1,
+        confusions: int = 0,
+        trace: PathLike | None = None,
+        on_progress: Callable[[int], None] | None = None,
+        **options: Any,
+    ) -> Scores:
+        """Tag a labelled file and score the answers, as `laso eval` does. It streams.
+
+        Args:
+            source: Anything that `laso.read` takes. Here "conll2000" is that corpus's test set.
+            beam: As in `predict`.
+            threads: As in `predict`.
+            confusions: How many of the commonest mistakes to keep, with examples.
+            trace: An .html or .svg file in which to draw the first wrong searches.
+            on_progress: Is told how many more sentences have been tagged.
+            **options: Those of `laso.read`.
+        """
+        if isinstance(source, Corpus):
+            raise InputTypeError(
+                "for a corpus, use laso.evaluate(corpus, tagger.predict(corpus.sentences))"
+            )
+        refuse_overwriting(trace, [source])
+        traces, reader = SentenceTraces(trace, beam), self._reader(ReadOptions.of(options))
+        return evaluate_on(
+            self,
+            reader,
+            locate(source, "test"),
+            beam=beam,
+            threads=threads,
+            confusions=confusions,
+            traces=traces,
+            on_progress=on_progress,
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in super().__getstate__().items() if k != "_trained_with"}
+
+    def _reader(self, options: ReadOptions) -> Reader:
+        spec = self._searcher().spec
+        if options.tokenizer is None:
+            options = replace(options, tokenizer=self.tokenizer or vars(self).get("_trained_with"))
+        return Reader(
+            options, TASKS[spec.task], spec.columns, self.classes_, self._model.saved_columns()
+        )
+
+    def _about(self, sentences: Iterable[Any], earlier: Model | None) -> dict[str, Any]:
+        saved = earlier.saved_columns() if earlier else SavedColumns()
+        if isinstance(sentences, Sentences):
+            saved, self._trained_with = (
+                sentences.origin.saved,
+                sentences.origin.reader.options.tokenizer,
+            )
+        elif earlier is None:
+            self._trained_with = None
+        if self.tokenizer not in (None, DEFAULT_TOKENIZER):
+            saved = replace(saved, tokenizer=tokenizer_name(self.tokenizer or ""))
+        return {"reading": saved.to_json()}
+
+    def _check_tokenizer(self) -> None:
+        if not (callable(self.tokenizer) or isinstance(self.tokenizer, str | None)):
+            raise InputTypeError(
+                f"a tokenizer is a function or its name, not {self.tokenizer!r:.60}"
+            )
+
+
+def split_options(options: dict[str, Any]) -> tuple[ReadOptions, OutputOptions]:
+    writing = {
+        each.name: options[each.name] for each in fields(OutputOptions) if each.name in options
+    }
+    reading = {name: value for name, value in options.items() if name not in writing}
+    return ReadOptions.of(reading), OutputOptions(**writing)
