@@ -2,11 +2,11 @@
 
 import signal
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from enum import StrEnum
 from pathlib import Path
 from time import perf_counter
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 import typer
 from typer import Option
@@ -14,7 +14,7 @@ from typer import Option
 import laso
 from laso._cli.options import GoldReading, Task, with_groups
 from laso._cli.terminal import progress_bar, say
-from laso._errors import InputError
+from laso._errors import InputError, option
 from laso._files import check_writable, display_name, is_stdout, refuse_overwriting
 from laso._interrupts import one_interrupt
 from laso.corpus.schemes import OUTSIDE, kinds_of
@@ -25,6 +25,8 @@ Preset = StrEnum("Preset", ["default", "fast"])
 Update = StrEnum("Update", ["perceptron", "alma"])
 When = StrEnum("When", ["laso", "early", "max-violation"])
 Moves = StrEnum("Moves", ["token", "chunk"])
+Loss = StrEnum("Loss", ["cross-entropy", "search"])
+AnyTagger: TypeAlias = "laso.Tagger | laso.NeuralTagger"
 
 _INTERRUPTED = 128 + signal.SIGINT  # the status that shells expect
 
@@ -46,14 +48,39 @@ class Settings:
         Option("--word-list", help="A gazetteer, an entry a line. May be repeated."),
     ] = None
     clusters: Annotated[Path | None, Option(help="A file of word clusters.")] = None
+    vectors: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Pretrained vectors: a Hugging Face model, or a text file."),
+    ] = None
+    encoder: Annotated[
+        str | None, Option(metavar="NAME", help="Fine-tune this Hugging Face encoder.")
+    ] = None
+    frozen: Annotated[bool | None, Option("--frozen", help="Leave the encoder as it is.")] = None
+    loss: Annotated[Loss | None, Option(help="The encoder's.  [default: cross-entropy]")] = None
+    learning_rate: Annotated[float | None, Option(help="The encoder's.  [default: 1e-4]")] = None
+    device: Annotated[str | None, Option(help="The encoder's, such as cuda.")] = None
 
-    def tagger(self, earlier: Path | None, encoding: str) -> "laso.Tagger":
+    def files(self) -> list[object]:
+        return [self.vectors, self.clusters, *(self.word_lists or ())]
+
+    def tagger(self, earlier: Path | None, encoding: str) -> AnyTagger:
         given = {name: value for name, value in asdict(self).items() if value not in (None, [])}
+        kind = laso.Tagger if self.encoder is None else laso.NeuralTagger
+        for name in sorted(given.keys() - {each.name for each in fields(kind)}):
+            flag = option("word_list" if name == "word_lists" else name)
+            raise InputError(f"{flag} {'does not go with' if self.encoder else 'needs'} --encoder")
+        if self.encoder is not None:
+            if earlier is not None:
+                raise InputError("--from does not go with --encoder")
+            return laso.NeuralTagger(**given)
         if earlier is None:
             return laso.Tagger(**given, encoding=encoding)
         tagger = laso.Tagger.load(earlier)
-        if self.word_lists or self.clusters:
-            raise InputError(f"{earlier} keeps its word lists and clusters; --from takes no others")
+        if any(self.files()):
+            raise InputError(
+                f"{earlier} keeps its word lists and clusters, and its vectors; "
+                "--from takes no others"
+            )
         for name in ("task", "moves"):
             if given.get(name, own := getattr(tagger, name)) != own:
                 raise InputError(f"{earlier} has --{name} {own}, which --from cannot change")
@@ -76,8 +103,7 @@ def train(
     if is_stdout(output):
         raise InputError("a model is written to a file, not to a pipe")
     check_writable(output)
-    lists = settings.word_lists or ()
-    refuse_overwriting(output, [data, dev, earlier, settings.clusters, *lists])
+    refuse_overwriting(output, [data, dev, earlier, *settings.files()])
     tagger = settings.tagger(earlier, reading.encoding)
     # With no --task, a file that has both chunks and entities gives its entities.
     options, like = asdict(reading), tagger if earlier else None
@@ -102,7 +128,8 @@ def train(
     measure = _measure(tagger.task, (held_out or corpus).labels)
     with one_interrupt():
         try:
-            with progress_bar("Training", tagger._settings().epochs * len(sentences)) as advance:
+            total = tagger._epochs_for(len(sentences)) * len(sentences)
+            with progress_bar("Training", total) as advance:
                 tagger.fit(
                     sentences,
                     labels,
@@ -153,7 +180,7 @@ def _spare(output: Path) -> Path:
     return output.with_stem(f"{output.stem}.interrupted") if output.is_file() else output
 
 
-def _save(tagger: "laso.Tagger", path: Path, what: str, began: float) -> None:
+def _save(tagger: AnyTagger, path: Path, what: str, began: float) -> None:
     usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C now would lose all the training
     try:
         tagger.save(path)

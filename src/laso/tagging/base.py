@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import chain, product
 from math import inf
@@ -24,8 +24,8 @@ from laso.tagging.answers import Explanation, Labelling, Span
 from laso.tagging.confidence import calibrate
 from laso.tagging.examples import Examples
 from laso.tagging.explain import explain, find_errors, predict_fixed, trace_tagging
-from laso.tagging.features.source import PackedBatch
-from laso.tagging.model import MAX_BEAM, VERSION, Model, SearchPlan
+from laso.tagging.features.source import FeatureSource, PackedBatch
+from laso.tagging.model import MAX_BEAM, SOURCES, VERSION, Model, ModelSpec, SearchPlan
 from laso.tagging.prediction import Predictor
 from laso.tagging.table import FeatureTable
 
@@ -57,6 +57,7 @@ class BaseTagger(ABC):
     """The methods that `Tagger`, `FeatureTagger` and `NeuralTagger` share."""
 
     _KIND: ClassVar[str]  # of its model files
+    _SOURCES: ClassVar[Mapping[str, type[FeatureSource]]] = SOURCES
 
     task: str = "chunk"
 
@@ -97,8 +98,7 @@ class BaseTagger(ABC):
 
     def to_bytes(self) -> bytes:
         """The contents of the file that `save` writes."""
-        self._searcher()
-        return self._model.encode(self._KIND)
+        return _modelfile.encode(self._KIND, VERSION, *self._contents())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -224,6 +224,10 @@ class BaseTagger(ABC):
     def _check(self) -> None:
         """Refuse bad options."""
 
+    @abstractmethod
+    def _suits(self, spec: ModelSpec) -> bool:
+        """Whether this kind of tagger could have made a model that a file holds."""
+
     @classmethod
     @abstractmethod
     def _from_json(cls, values: dict[str, Any]) -> Self:
@@ -259,9 +263,19 @@ class BaseTagger(ABC):
     @classmethod
     def _open(cls, source: _modelfile.Source) -> Self:
         with _modelfile.read(source, cls._KIND, VERSION) as contents:
-            model = Model.from_contents(*contents)
-            tagger = cls._from_json(model.about["options"])
-            tagger.history_ = [Epoch(**epoch) for epoch in model.about["history"]]
+            return cls._from_contents(*contents)
+
+    def _contents(self) -> tuple[dict[str, Any], _modelfile.Arrays]:
+        self._searcher()
+        return self._model.contents()
+
+    @classmethod
+    def _from_contents(cls, header: dict[str, Any], arrays: _modelfile.Arrays) -> Self:
+        model = Model.from_contents(header, arrays, cls._SOURCES)
+        tagger = cls._from_json(model.about["options"])
+        if not tagger._suits(model.spec):
+            raise InputError(f"it is not the model of a {cls.__name__}")
+        tagger.history_ = [Epoch(**epoch) for epoch in model.about["history"]]
         tagger._adopt(model)
         return tagger
 

@@ -19,9 +19,10 @@ from laso._search.tracing.trace import Trace
 from laso.tagging.answers import Explanation
 from laso.tagging.examples import Examples
 from laso.tagging.features.dicts import keys_of, names_in, read_features
-from laso.tagging.features.source import PackedBatch, fields_of
+from laso.tagging.features.source import PackedBatch, fields_of, vector_features
 from laso.tagging.features.templates import ATOM, JOINT_LAYERS, character_tables
 from laso.tagging.labels import ALONE, BEGIN, END, INSIDE, SINGLE, GoldWriter, Labels, MoveSet
+from laso.tagging.layer import LayerScorer
 from laso.tagging.model import ModelSpec, SearchPlan
 from laso.tagging.prediction import Paths, Predictor, by_sentence
 from laso.tagging.spaces import ChunkSpace, TokenSpace
@@ -40,9 +41,7 @@ class Namer:
         self._given: dict[int, str] = {}
         if spec.columns:
             width, names = len(spec.columns), spec.template_set.columns
-            fields = fields_of([sentence], width)
-            if spec.lexicon.columns:
-                fields = spec.lexicon.annotate(fields, width, np.array([len(sentence)]))
+            fields = spec.widened(fields_of([sentence], width), np.array([len(sentence)]))
             self._columns = {name: fields[i :: len(names)] for i, name in enumerate(names)}
         else:
             seen = names_in([sentence], read_features([sentence]).features)
@@ -149,7 +148,7 @@ def _features(
 ) -> Iterator[tuple[str, int, float]]:
     """Walks one path, interpreted, and yields each feature's name, position and weight."""
     spec, table, length = predictor.spec, predictor.table, moves.shape[1]
-    space, search = spec.build(table, length, SearchPlan(1, inf), text.features)
+    space, search = spec.build(table, length, SearchPlan(1, inf), text)
     space.read(text.codes, 0, length, 0)
     namer = Namer(spec, sentence, moves)
     row = search.tree.plant()
@@ -165,8 +164,24 @@ def _features(
             for entry in range(*starts[position : position + 2]) if len(keys) else ():
                 weight = table.weight(int(keys[entry]), move) * float(values[entry])
                 yield namer.of_key(int(keys[entry])), position, weight
+            if len(layer.vectors.keys):
+                yield from _of_vectors(spec, layer, position, move)
         space.remember(layer, position, move, row, row + 1)
         row += 1
+
+
+def _of_vectors(
+    spec: ModelSpec, layer: LayerScorer, position: int, move: int
+) -> Iterator[tuple[str, int, float]]:
+    """A dimension means nothing alone, so a word's whole vector counts as one feature."""
+    layer.vectors.read(position)
+    names = vector_features(*spec.vector_shape)
+    for name, key, value in zip(names, layer.vectors.keys, layer.vectors.values, strict=True):
+        yield (
+            re.sub(r"\d+", "", name, count=1),
+            position,
+            layer.table.weight(key, move) * float(value),
+        )
 
 
 _TIE = 1e-6
@@ -219,7 +234,7 @@ def trace_tagging(
         example = Examples.checked(spec.task, [sentence], [labels], "")
         gold = example.gold(spec.labels, lenient=True)
         plan = plan.by_tokens() if example.is_partial() else plan
-    space, search = spec.build(predictor.table, len(sentence), plan, text.features)
+    space, search = spec.build(predictor.table, len(sentence), plan, text)
     if gold is not None:
         space.know(gold, cost=0.0)
     words = [str(position) for position in range(len(sentence))]

@@ -18,7 +18,6 @@ from laso.corpus.tasks import TASKS
 from laso.tagging.base import Dev, LabelLists
 from laso.tagging.examples import Examples
 from laso.tagging.features.dicts import keys_of, names_in, read_features
-from laso.tagging.features.lexicon import Lexicon
 from laso.tagging.features.scales import measure_scales, rescale
 from laso.tagging.features.source import PackedBatch
 from laso.tagging.labels import Labels
@@ -122,7 +121,9 @@ class FeatureTagger(LinearTagger):
         """`{(label, next label): weight}`, in the same way. Illegal transitions are left out."""
         predictor = self._searcher()
         tags = predictor.spec.labels[0].names().tolist()
-        space, _ = predictor.spec.build(predictor.table, 1, SearchPlan(1, 0.0))
+        space, _ = predictor.spec.build(
+            predictor.table, 1, SearchPlan(1, 0.0), predictor.spec.read([])
+        )
         space.read(np.zeros(0, np.uint32), 0, 1, 0)
         layer, found = space.first, defaultdict(list)
         for move, tag in enumerate(tags):
@@ -137,6 +138,9 @@ class FeatureTagger(LinearTagger):
             "task", self.task, ("auto", *(name for name, task in TASKS.items() if not task.paired))
         )
         super()._check()
+
+    def _suits(self, spec: ModelSpec) -> bool:
+        return not (spec.columns or spec.sources) and spec.templates == [_TEMPLATES]
 
     def _task_for(self, train: Examples) -> str:
         if self.task != "auto":
@@ -155,9 +159,9 @@ class FeatureTagger(LinearTagger):
         return "ner" if 2 * outside > len(known) else "chunk"
 
     def _new_spec(self, train: Examples) -> ModelSpec:
-        preset, lexicon = self._settings(train.task), Lexicon.read((), None, "utf-8")
+        preset = self._settings(train.task)
         return ModelSpec(
-            train.task, [], lexicon, [_TEMPLATES], train.label_sets(), preset.beam, preset.gap, None
+            train.task, [], [], [_TEMPLATES], train.label_sets(), preset.beam, preset.gap, None
         )
 
     def _read(

@@ -70,7 +70,10 @@ class Labels(NamedTuple):
         kinds = {name for part, name in pairs if part != ALONE}
         whole = {(part, kind) for kind in kinds for part in range(ALONE)} <= set(pairs)
         known = scheme in PREFIXES or (scheme is None and not kinds)
-        if not (whole and known and 0 < len(set(pairs)) == len(pairs) <= MAX_LABELS):
+        named = scheme is None or all(
+            name == OUTSIDE if part == ALONE else isinstance(name, str) for part, name in pairs
+        )
+        if not (named and whole and known and 0 < len(set(pairs)) == len(pairs) <= MAX_LABELS):
             raise InputError("its labels do not fit together")
         return cls(pairs, scheme)
 

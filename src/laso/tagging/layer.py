@@ -6,7 +6,7 @@ from laso._learning.weights import Delta
 from laso._native.lanes import LANES, aligned_zeros, load, store
 from laso._native.storage import Record, Struct, array_of
 from laso.tagging.features.hashing import MASK, mix
-from laso.tagging.features.source import TokenFeatures
+from laso.tagging.features.source import TokenFeatures, TokenVectors
 from laso.tagging.features.templates import BLANK, MAX_PATH_ATOMS, REACH, Registers, Template
 from laso.tagging.labels import Grammar
 from laso.tagging.table import LABEL_BITS, NO_FEATURE, FeatureTable, blocks_for
@@ -32,6 +32,7 @@ class LayerScorer(Struct):
         memory: Registers,
         table: FeatureTable,
         given: TokenFeatures,
+        vectors: TokenVectors,
         *,
         window: int,
     ) -> None:
@@ -43,6 +44,7 @@ class LayerScorer(Struct):
         self.memory = memory
         self.table = table
         self.given = given
+        self.vectors = vectors
         self.texts = [template.text for template in templates]
         self.seeds = np.array([template.seed for template in templates], np.int64)
         self.atoms = array_of(
@@ -61,9 +63,11 @@ class LayerScorer(Struct):
         self.scored_positions = np.zeros(1 << (window - 1).bit_length(), np.int64)
         self.token_scores = aligned_zeros(len(self.scored_positions) * len(self.scores))
 
-    def prepare(self) -> None:
+    def prepare(self, first_token: int) -> None:
         """Hash what each template reads of the sentence, at every position."""
         views = self.memory.views
+        self.given.first_token = self.vectors.first_token = first_token
+        self.vectors.length = views.length
         for template in range(len(self.seeds)):
             keys, seed = self.keys[template], self.seeds[template]
             for position in range(views.length):
@@ -81,6 +85,7 @@ class LayerScorer(Struct):
     def drop_out(self, rate: float, salt: int) -> None:
         """Hide a random share of the features, so that the model leans on none too much."""
         self.given.drop_out(rate, salt)
+        self.vectors.drop_out(rate, salt)
         cut = int(rate * MASK)
         for template in range(len(self.seeds)):
             keys, state = self.keys[template], mix(salt, self.seeds[template])
@@ -111,6 +116,8 @@ class LayerScorer(Struct):
                 delta.add((key << LABEL_BITS) | label, times)
         if len(self.given.keys):
             self.given.features(position, label, delta, times)
+        if len(self.vectors.keys):
+            self.vectors.features(position, label, delta, times)
         self.forget_scores()  # the weights are about to change
 
     def key(self, template: int, position: int, row: int) -> int:
@@ -134,6 +141,8 @@ class LayerScorer(Struct):
                 store(self.token_scores, start + block * LANES, lanes)
             if len(self.given.keys):
                 self.given.add_scores(position, self.table, self.token_scores, start, self.blocks)
+            if len(self.vectors.keys):
+                self.vectors.add_scores(position, self.table, self.token_scores, start, self.blocks)
         return start
 
     def _path_key(self, path: int, position: int, row: int) -> int:

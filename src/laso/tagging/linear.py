@@ -69,6 +69,9 @@ class LinearTagger(BaseTagger):
             preset = preset._replace(epochs=whole_number("epochs", self.epochs))
         return preset
 
+    def _epochs_for(self, sentences: int) -> int:
+        return self._settings().epochs
+
     def _rule(self) -> Perceptron | ALMA:
         return Perceptron() if self.update is None else as_rule(self.update)
 
@@ -141,6 +144,7 @@ class LinearTagger(BaseTagger):
         if spec.longest_chunk:
             longest = max(spec.longest_chunk, train.longest_span())
             spec = replace(spec, longest_chunk=longest)
+        spec.check_size()
         spec, text, names = self._read(spec, train, earlier)
         preset = self._suited(preset, train.task, text)
         spec, held_out = replace(spec, gap=preset.gap), None

@@ -1,17 +1,17 @@
 """A trained tagger's contents, the search that is built from them, and its file."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress
 from math import inf
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from laso import _modelfile
-from laso._checks import whole_number
+from laso._checks import one_of, whole_number
 from laso._errors import InputError
 from laso._search.beam import LevelBeam
 from laso._search.loop import Search
@@ -20,27 +20,42 @@ from laso.corpus.reader import SavedColumns
 from laso.corpus.tasks import task_named
 from laso.tagging.calibration import Calibration
 from laso.tagging.features.dicts import keys_of, read_features
-from laso.tagging.features.lexicon import Lexicon
+from laso.tagging.features.lexicon import WordClusters, WordLists
 from laso.tagging.features.scales import Scale, rescale
 from laso.tagging.features.source import (
-    NO_FEATURES,
-    Features,
+    FeatureSource,
     PackedBatch,
     TokenFeatures,
+    TokenVectors,
     fields_of,
     pack,
 )
 from laso.tagging.features.templates import LAG, Registers, TemplateSet, Views
+from laso.tagging.features.vectors import Vectors
 from laso.tagging.labels import Grammar, Labels
 from laso.tagging.layer import LayerScorer
 from laso.tagging.spaces import MAX_CHUNK, ChunkSpace, Edges, TokenSpace
-from laso.tagging.table import NO_FEATURE, FeatureTable, SparseWeights
+from laso.tagging.table import FeatureTable, SparseWeights, blocks_for, is_crowded
 
 MAX_BEAM = 1000
 _MAX_CELLS = 10_000_000  # a sentence's tokens times the beam's width
 _MAX_WAITING = 50_000_000  # moves
 _LATTICE_WIDTH, _LATTICE_GAP = 16, 2.0  # a lattice is at least this wide, and its gap so much wider
 _EDGES_PER_NODE = 4
+USUAL_LENGTH = 256  # tokens: a search is given room for at least so many
+
+# Sizes multiply, so a small file could ask for a vast search or table.
+_MOST_COLUMNS, _MOST_ATOMS = 1000, 20_000
+_MOST_WORDS = 1 << 27  # of memory, in the search or in the table's index
+_MOST_WORK = 1 << 24  # blocks of weights added for one token
+_NODE_WORDS = 12
+
+SOURCES: dict[str, type[FeatureSource]] = {
+    source.kind: source for source in (WordLists, WordClusters, Vectors)
+}
+
+
+S = TypeVar("S", bound=FeatureSource)
 
 
 class SearchPlan(NamedTuple):
@@ -63,7 +78,7 @@ class ModelSpec:
 
     task: str
     columns: list[str]  # of the input; none if the user makes the features
-    lexicon: Lexicon
+    sources: list[FeatureSource]  # at most one of them gives vectors
     templates: list[list[str]]
     labels: list[Labels]
     beam: int
@@ -73,7 +88,34 @@ class ModelSpec:
 
     @cached_property
     def template_set(self) -> TemplateSet:
-        return TemplateSet(self.columns + self.lexicon.columns, self.templates)
+        columns = self.columns + [name for source in self.sources for name in source.columns]
+        atoms = sum(len(text.split()) for text in chain.from_iterable(self.templates))
+        if len(columns) > _MOST_COLUMNS or atoms > _MOST_ATOMS:
+            raise InputError(
+                f"a tagger has up to {_MOST_COLUMNS:,} columns, and {_MOST_ATOMS:,} atoms in its "
+                "templates"
+            )
+        return TemplateSet(columns, self.templates)
+
+    @cached_property
+    def vector_shape(self) -> tuple[int, int]:
+        """The dimensions that are read of a token, and of each of its neighbours."""
+        return sum(s.dimensions for s in self.sources), sum(s.context for s in self.sources)
+
+    def source(self, kind: type[S]) -> S | None:
+        return next((source for source in self.sources if isinstance(source, kind)), None)
+
+    def check_size(self) -> None:
+        """Refuse a search that would take gigabytes, or seconds for a token."""
+        templates, reach = self.template_set, self.longest_chunk or 1
+        width = max(self.beam, _LATTICE_WIDTH)
+        nodes = 2 * width * len(self.labels) * USUAL_LENGTH + width * self.n_labels * reach
+        work = width * reach * sum(map(len, templates.layers)) * blocks_for(self.n_labels)
+        if nodes * (len(templates.registers) + _NODE_WORDS) > _MOST_WORDS or work > _MOST_WORK:
+            raise InputError(
+                f"beam {self.beam} is too wide for {self.n_labels:,} labels and "
+                f"{sum(map(len, self.templates)):,} templates"
+            )
 
     @property
     def n_labels(self) -> int:
@@ -104,18 +146,30 @@ class ModelSpec:
         width = len(self.columns)
         fields = fields_of(sentences, width, first)
         text = pack(fields, sentences, width, first)
-        if not self.lexicon.columns:
-            return text
-        return pack(self.lexicon.annotate(fields, width, text.lengths), sentences, width, first)
+        if len(self.template_set.columns) > width:
+            text = pack(self.widened(fields, text.lengths), sentences, width, first)
+        for source in self.sources:
+            if source.dimensions:
+                vectors = np.asarray(source.extract(fields[::width], text.lengths))
+                text = text._replace(vectors=vectors)
+        return text
+
+    def widened(self, fields: list[str], lengths: NDArray[np.int64]) -> list[str]:
+        """Each token's fields, and after them those of the sources' columns."""
+        width = len(self.columns)
+        columns = [fields[column::width] for column in range(width)]
+        for source in self.sources:
+            if source.columns:
+                columns.extend(source.extract(columns[0], lengths))
+        return list(chain.from_iterable(zip(*columns, strict=True)))
 
     def build(
-        self,
-        table: FeatureTable,
-        max_length: int,
-        plan: SearchPlan,
-        features: Features = NO_FEATURES,
+        self, table: FeatureTable, max_length: int, plan: SearchPlan, text: PackedBatch
     ) -> tuple[TokenSpace, Search]:
-        """A beam search with room for sentences of up to `max_length` tokens."""
+        """A beam search with room for sentences of up to `max_length` tokens.
+
+        It shares the arrays of features and of vectors with `text`.
+        """
         width = plan.width
         if max_length * width > _MAX_CELLS:
             raise InputError(f"a sentence of {max_length:,} tokens is too long for beam {width}")
@@ -129,10 +183,15 @@ class ModelSpec:
         max_nodes = 2 * width * levels + arrivals
         views = Views(self.template_set.views, len(self.template_set.columns), max_length)
         memory = Registers(self.template_set.registers, views, max_nodes + 2)
-        shared = memory, table, TokenFeatures(features)
+        shared = memory, table, TokenFeatures(text.features)
         layers = [
             LayerScorer(
-                i, self.template_set.layers[i], Grammar(labels.moves), *shared, window=reach
+                i,
+                self.template_set.layers[i],
+                Grammar(labels.moves),
+                *shared,
+                TokenVectors(text.vectors, self.vector_shape[1], i),
+                window=reach,
             )
             for i, labels in enumerate(self.labels)
         ]
@@ -194,21 +253,37 @@ class Model:
     def saved_columns(self) -> SavedColumns:
         return SavedColumns.from_json(self.about.get("reading", {}))
 
-    def encode(self, kind: str) -> bytes:
+    def contents(self) -> tuple[dict[str, Any], _modelfile.Arrays]:
+        """The header and arrays of its file. A source's arrays are named "KIND.NAME"."""
+        spec = {each.name: getattr(self.spec, each.name) for each in fields(self.spec)}
+        spec["sources"], arrays = {}, dict(self.arrays)
+        for source in self.spec.sources:
+            spec["sources"][source.kind], own = source.state()
+            arrays |= {f"{source.kind}.{name}": array for name, array in own.items()}
         header = {name: getattr(self, name) for name in ("step", "names", "about")}
-        header |= {"blueprint": asdict(self.spec), "calibration": asdict(self.calibration)}
-        return _modelfile.encode(kind, VERSION, header, self.arrays)
+        return header | {"blueprint": spec, "calibration": asdict(self.calibration)}, arrays
 
     @classmethod
-    def from_contents(cls, header: dict[str, Any], arrays: _modelfile.Arrays) -> Self:
-        fields = header["blueprint"]
-        fields["lexicon"] = Lexicon(**fields["lexicon"])
-        fields["labels"] = [Labels.checked(*labels) for labels in fields["labels"]]
-        fields["gap"] = float(fields["gap"])
-        fields["scales"] = [Scale(int(key), *map(float, rest)) for key, *rest in fields["scales"]]
+    def from_contents(
+        cls,
+        header: dict[str, Any],
+        arrays: _modelfile.Arrays,
+        kinds: Mapping[str, type[FeatureSource]] = SOURCES,
+    ) -> Self:
+        """`kinds` are the feature sources that the model may have."""
+        spec = dict(header["blueprint"])
+        states = _in_version_1(**spec.pop("lexicon")) if "lexicon" in spec else spec["sources"]
+        spec["sources"] = [
+            kinds[one_of("a feature source", kind, kinds)].from_state(state, _under(kind, arrays))
+            for kind, state in states.items()
+        ]
+        spec["labels"] = [Labels.checked(*labels) for labels in spec["labels"]]
+        spec["gap"] = float(spec["gap"])
+        spec["scales"] = [Scale(int(key), *map(float, rest)) for key, *rest in spec["scales"]]
         step, names = float(header["step"]), list(map(str, header["names"]))
         calibration = Calibration(**{"trust": False} | header["calibration"])  # as in version 1
-        model = cls(ModelSpec(**fields), arrays, step, names, calibration, header["about"])
+        weights = {name: arrays[name] for name in _DTYPES}
+        model = cls(ModelSpec(**spec), weights, step, names, calibration, header["about"])
         model._check()
         model.saved_columns()
         return model
@@ -222,9 +297,11 @@ class Model:
             whole_number("longest_chunk", spec.longest_chunk, most=MAX_CHUNK)
         keys, counts, labels, values = map(self.arrays.__getitem__, _DTYPES)
         sound = (
-            len(spec.template_set.layers) == len(spec.labels) == len(kinds)
+            all(isinstance(name, str) for name in spec.columns)
+            and len(spec.templates) == len(spec.labels) == len(kinds)
+            and all(isinstance(texts, list) and texts for texts in spec.templates)
             and tuple(each.scheme is not None for each in spec.labels) == kinds
-            and (len(kinds) == 1 or spec.longest_chunk is None)
+            and (kinds == (True,) or spec.longest_chunk is None)
             and all(scale.is_sound() for scale in spec.scales)
             and spec.gap >= 0
             and 0 < self.step < 1e9
@@ -233,8 +310,22 @@ class Model:
             )
             and len(keys) == len(counts)
             and counts.sum() == len(labels) == len(values)
-            and np.all(keys != NO_FEATURE)
+            and np.all(counts > 0)
+            and not is_crowded(keys)
             and np.all(labels < spec.n_labels)
         )
         if not sound:
             raise InputError("its parts do not fit together")
+        spec.check_size()
+        if len(keys) * blocks_for(spec.n_labels) > max(_MOST_WORDS, 32 * len(values)):
+            raise InputError(f"{len(keys):,} features are too many for {spec.n_labels:,} labels")
+
+
+def _in_version_1(word_lists: list[Any], clusters: dict[str, str]) -> dict[str, Any]:
+    states: dict[str, Any] = {WordLists.kind: {"lists": word_lists}} if word_lists else {}
+    return states | ({WordClusters.kind: {"clusters": clusters}} if clusters else {})
+
+
+def _under(kind: str, arrays: _modelfile.Arrays) -> _modelfile.Arrays:
+    prefix = f"{kind}."
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}

@@ -6,11 +6,16 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from laso._native.cache import NOWHERE, PORTABLE, writable_folder
 from laso.tagging.feature_tagger import FeatureTagger
+from laso.tagging.features.embeddings import Embeddings
+from laso.tagging.features.vectors import Vectors
 from laso.tagging.tagger import Tagger
 
 _WORDS = ["The", "dog", "slept", "."]
+_VECTORS = np.eye(len(_WORDS), dtype=np.float32)
 _PLAIN = ["DT", "NN", "VBD", "."]
 _SPANS = ["B-NP", "I-NP", "B-VP", "O"]
 _LABELS: dict[str, list[Any]] = {
@@ -50,6 +55,8 @@ def _fill_cache() -> None:
     for task, labels in _LABELS.items():
         _use(Tagger(task), _WORDS, labels)
     _use(Tagger("chunk", moves="chunk"), _WORDS, _SPANS)
+    table = Embeddings(_WORDS, [False] * len(_WORDS), lambda a, b: _VECTORS[a:b], str)
+    _use(Tagger("ner", vectors=Vectors.of(table)), _WORDS, _SPANS)
     _use(FeatureTagger(), [{"word": word, "length": len(word)} for word in _WORDS], _SPANS)
 
 

@@ -19,7 +19,7 @@ from laso.tagging.calibration import Calibration
 from laso.tagging.features.source import NO_FEATURES, Features, PackedBatch
 from laso.tagging.features.templates import LAST_MOVE
 from laso.tagging.labels import BEGIN, END, INSIDE, Gold
-from laso.tagging.model import ModelSpec, SearchPlan
+from laso.tagging.model import USUAL_LENGTH, ModelSpec, SearchPlan
 from laso.tagging.spaces import Edge, TokenSpace
 from laso.tagging.table import FeatureTable
 
@@ -152,7 +152,7 @@ T = TypeVar("T")
 
 _BATCH = 128  # sentences: small enough to stay in cache and to share out evenly among threads
 # A workspace for longer sentences, or for more of the user's features in a batch, is not kept.
-_USUAL_LENGTH, _USUAL_FEATURES = 256, 1 << 19
+_USUAL_FEATURES = 1 << 19
 
 
 class Paths(NamedTuple):
@@ -170,7 +170,7 @@ class Marginals(NamedTuple):
 class _Workspace(NamedTuple):
     plan: SearchPlan
     job: Compiled
-    features: Features
+    room: PackedBatch  # for the features and vectors that the job reads
 
 
 class Predictor:
@@ -217,9 +217,7 @@ class Predictor:
             self._run(text, plan, "tag", *paths)
         else:
             plan = plan.by_tokens()  # a fixed chunk may be of any length
-            space, search = self.spec.build(
-                self.table, max(lengths, default=0), plan, text.features
-            )
+            space, search = self.spec.build(self.table, max(lengths, default=0), plan, text)
             space.know(fixed, -inf)
             Compiled(TagJob(space, search)).call("tag", text.codes, text.lengths, *paths)
         return paths
@@ -252,32 +250,35 @@ class Predictor:
 
     def _run(self, text: PackedBatch, plan: SearchPlan, method: str, *args: Any) -> None:
         longest = max(text.lengths.tolist(), default=0)
-        if longest > _USUAL_LENGTH or len(text.features.keys) > _USUAL_FEATURES:
-            workspace = self._workspace(longest, plan, text.features)
+        if longest > USUAL_LENGTH or len(text.features.keys) > _USUAL_FEATURES:
+            workspace = self._workspace(longest, plan, text)
             workspace.job.call(method, text.codes, text.lengths, *args)
             return
-        workspace = self._borrow(plan)
+        workspace = self._borrow(plan, text)
         if text.features is not NO_FEATURES:
-            workspace.features.take(text.features)
+            workspace.room.features.take(text.features)
+        if len(text.vectors):
+            workspace.room.vectors[: len(text.vectors)] = text.vectors
         workspace.job.call(method, text.codes, text.lengths, *args)
         self._idle[plan.lattice].append(workspace)
 
-    def _borrow(self, plan: SearchPlan) -> _Workspace:
+    def _borrow(self, plan: SearchPlan, like: PackedBatch) -> _Workspace:
         try:
             workspace = self._idle[plan.lattice].pop()
             if workspace.plan == plan:
                 return workspace
         except IndexError:
             pass
-        room = NO_FEATURES
+        tokens = USUAL_LENGTH * _BATCH
+        room = like._replace(vectors=np.zeros((tokens, like.vectors.shape[1]), np.float32))
         if not self.spec.columns:
-            room = Features.room_for(_USUAL_FEATURES, _USUAL_LENGTH * _BATCH)
-        return self._workspace(_USUAL_LENGTH, plan, room)
+            room = room._replace(features=Features.room_for(_USUAL_FEATURES, tokens))
+        return self._workspace(USUAL_LENGTH, plan, room)
 
-    def _workspace(self, max_length: int, plan: SearchPlan, features: Features) -> _Workspace:
-        parts = self.spec.build(self.table, max_length, plan, features)
+    def _workspace(self, max_length: int, plan: SearchPlan, text: PackedBatch) -> _Workspace:
+        parts = self.spec.build(self.table, max_length, plan, text)
         job = WeighJob(*parts) if plan.lattice else TagJob(*parts)
-        return _Workspace(plan, Compiled(job), features)
+        return _Workspace(plan, Compiled(job), text)
 
 
 def by_sentence(flat: list[T], text: PackedBatch) -> list[list[T]]:

@@ -76,11 +76,11 @@ class TokenSpace(LearnableSpace):
     def read(self, codes: NDArray[np.uint32], offset: int, length: int, first_token: int) -> int:
         """Move on to the sentence at `codes[offset:]`, and return the offset after it."""
         offset = self.views.read(codes, offset, length)
-        self.first_token = self.first.given.first_token = first_token
+        self.first_token = first_token
         self.final_level = 2 * (length + LAG) if self.joint else length
-        self.first.prepare()
+        self.first.prepare(first_token)
         if self.joint:
-            self.last.prepare()
+            self.last.prepare(first_token)
         return offset
 
     def start(self, root: Node) -> None:

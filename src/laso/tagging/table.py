@@ -18,6 +18,7 @@ from laso.tagging.features.hashing import BITS
 
 LABEL_BITS = 16  # an update names a weight by its key and, in the low bits, its label
 NO_FEATURE = 0  # the key of an empty slot
+_LONGEST_RUN = 1000  # of full slots: hashes never come near it
 _KEY = 0  # a slot is its key, then where each of its blocks starts in the weights
 
 
@@ -36,26 +37,24 @@ class FeatureTable(Struct):
         self, keys: NDArray[np.uint32], starts: NDArray[np.uint32], weights: Weights, room: int
     ):
         """`keys` are sorted, and `starts` has a row for each. `room` is the most there can be."""
-        bits = (2 * max(room, 1)).bit_length()
+        bits = _bits_for(room)
         self.shift = BITS - bits
         self.free_slots = room - len(keys)
         self.weights = weights
         self.values: Floats = np.asarray(weights.values)
-        order = np.arange(len(keys))
-        places = np.maximum.accumulate((keys >> self.shift) - order) + order
+        places = _places(keys, bits)
         self.slots = np.zeros(((1 << bits) + room + 1, 1 + starts.shape[1]), np.uint32)
-        self.slots[places] = np.column_stack([keys, starts])
+        self.slots[places, _KEY], self.slots[places, 1:] = keys, starts
 
     @classmethod
     def frozen(cls, sparse: SparseWeights, n_labels: int) -> Self:
         keys, rows = np.unique(sparse.keys, return_inverse=True)
         starts = np.zeros((len(keys), blocks_for(n_labels)), np.uint32)
         blocks, lanes = np.divmod(sparse.labels, LANES)
-        starts[rows, blocks] = 1
-        used = int(np.count_nonzero(starts))
-        starts[starts > 0] = LANES * np.arange(1, used + 1)
-        values = aligned_zeros(LANES * (used + 1))
-        values[starts[rows, blocks] + lanes] = sparse.values
+        used, numbers = np.unique(rows * starts.shape[1] + blocks, return_inverse=True)
+        starts.flat[used] = LANES * np.arange(1, len(used) + 1)
+        values = aligned_zeros(LANES * (len(used) + 1))
+        values[LANES * (numbers + 1) + lanes] = sparse.values
         return cls(keys, starts, Weights(values, 0), len(keys))
 
     def over(self, values: Floats) -> Self:
@@ -127,6 +126,23 @@ class FeatureTable(Struct):
     def weight(self, key: int, label: int) -> float:
         """Not for compiled code."""
         return float(self.block(self.find(key), label // LANES)[label % LANES])
+
+
+def is_crowded(keys: NDArray[np.uint32]) -> bool:
+    """Whether these are not distinct hashes in order, which a table can find quickly."""
+    bits = _bits_for(len(keys))
+    places = _places(keys, bits)
+    in_one_run = places[_LONGEST_RUN:] - places[:-_LONGEST_RUN] == _LONGEST_RUN
+    return bool(np.any(keys[1:] <= keys[:-1]) or NO_FEATURE in keys[:1] or in_one_run.any())
+
+
+def _bits_for(room: int) -> int:
+    return (2 * max(room, 1)).bit_length()
+
+
+def _places(keys: NDArray[np.uint32], bits: int) -> NDArray[np.int64]:
+    order = np.arange(len(keys))
+    return np.asarray(np.maximum.accumulate((keys >> (BITS - bits)) - order) + order)
 
 
 def blocks_for(n_labels: int) -> int:

@@ -1,7 +1,7 @@
 """`laso.Tagger`."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from pathlib import Path
@@ -9,14 +9,16 @@ from typing import Any, Self, cast
 
 from laso._checks import one_of
 from laso._errors import InputError, InputTypeError, option
+from laso._files import PathLike
 from laso._learning.epochs import Epoch
-from laso._modelfile import Source
+from laso._modelfile import Arrays
 from laso.corpus.tasks import TASKS, task_named
 from laso.tagging.base import Dev, LabelLists
 from laso.tagging.examples import Examples
-from laso.tagging.features.lexicon import Clusters, Lexicon, Stored, WordList
-from laso.tagging.features.source import Sentence, count_columns, fields_of
+from laso.tagging.features.lexicon import Clusters, WordClusters, WordList, WordLists
+from laso.tagging.features.source import FeatureSource, Sentence, Stored, count_columns, fields_of
 from laso.tagging.features.templates import JOINT_LAYERS, has_caseless_letters
+from laso.tagging.features.vectors import Vectors
 from laso.tagging.linear import LinearTagger
 from laso.tagging.model import ModelSpec
 from laso.tagging.presets import Preset, column_names, default_templates
@@ -51,6 +53,9 @@ class Tagger(TextTagger, LinearTagger):
         templates: Feature templates, in place of the preset's.
         word_lists: Gazetteers. Each is a file with an entry a line, or a collection of entries.
         clusters: A file of word clusters, or a dict from each word to its cluster.
+        vectors: Pretrained vectors, which tell it of words that training never shows: the name or
+            folder of a Hugging Face model, or a text file from word2vec, GloVe or fastText. The
+            model file holds what tagging needs of them.
         encoding: That of those files.
         tokenizer: The function that split the training text, if it was not the default one.
             The model remembers its name, and a loaded tagger asks for it again.
@@ -65,6 +70,7 @@ class Tagger(TextTagger, LinearTagger):
     templates: Sequence[str] | dict[str, Sequence[str]] | None = None
     word_lists: Sequence[WordList] = ()
     clusters: Clusters | None = None
+    vectors: PathLike | Vectors | None = None
     encoding: str = "utf-8"
 
     _KIND = "tagger"
@@ -103,21 +109,22 @@ class Tagger(TextTagger, LinearTagger):
             self._store_files()
 
     @classmethod
-    def _open(cls, source: Source) -> Self:
-        tagger = super()._open(source)
+    def _from_contents(cls, header: dict[str, Any], arrays: Arrays) -> Self:
+        tagger = super()._from_contents(header, arrays)
         tagger._store_files()
         return tagger
 
     def _store_files(self) -> None:
         """Let the options that name files stand for what the model holds of them."""
-        lexicon = self._model.spec.lexicon
+        lists, clusters = self._model.spec.source(WordLists), self._model.spec.source(WordClusters)
         names: Any = self.word_lists
-        self.word_lists = list(map(Stored.of, names, lexicon.word_lists))
-        self.clusters = (
-            Stored.of(cast("str | None", self.clusters), lexicon.clusters)
-            if lexicon.clusters
-            else None
-        )
+        self.word_lists = list(map(Stored.of, names, lists.lists if lists else ()))
+        self.clusters = clusters and Stored.of(cast("str | None", self.clusters), clusters.clusters)
+        vectors = self._model.spec.source(Vectors)
+        self.vectors = vectors and Stored.of(cast("str | None", self.vectors), vectors)
+
+    def _suits(self, spec: ModelSpec) -> bool:
+        return bool(spec.columns) and spec.task == self.task
 
     def _check(self) -> None:
         task = task_named(self.task)
@@ -134,6 +141,10 @@ class Tagger(TextTagger, LinearTagger):
         if not isinstance(self.clusters, str | os.PathLike | Mapping | None):
             raise InputTypeError(f"clusters must be a file or a dict, not {self.clusters!r:.60}")
         self._own_templates()
+        if not isinstance(self.vectors, str | os.PathLike | Vectors | None):
+            raise InputTypeError(
+                f"vectors must be a model's name or a file, not {self.vectors!r:.60}"
+            )
         self._check_tokenizer()
         super()._check()
 
@@ -162,38 +173,49 @@ class Tagger(TextTagger, LinearTagger):
         return [list(texts) for texts in layers]
 
     def _to_json(self) -> dict[str, Any]:
-        """Of word lists and clusters, only the files' names are recorded here."""
+        """Of the feature sources, only the files' names are recorded here."""
         values = super()._to_json()
         del values["tokenizer"]
         return values | {
             "gap": self.gap and float(self.gap),
             "word_lists": list(map(_file_name, self.word_lists)),
             "clusters": _file_name(self.clusters),
+            "vectors": _file_name(self.vectors),
         }
 
     @classmethod
     def _from_json(cls, values: dict[str, Any]) -> Self:
         # A tokenizer that a file names here would be imported.
         tagger = super()._from_json(
-            values | {"word_lists": [], "clusters": None, "tokenizer": None}
+            values | {"word_lists": [], "clusters": None, "vectors": None, "tokenizer": None}
         )
         tagger.word_lists, tagger.clusters = list(values["word_lists"]), values["clusters"]
+        tagger.vectors = values.get("vectors")
         return tagger
 
     def _task_for(self, train: Examples) -> str:
         return self.task
 
+    def _sources(self) -> Iterator[FeatureSource]:
+        if len(self.word_lists):
+            yield WordLists.read(self.word_lists, self.encoding)
+        if self.clusters is not None:
+            yield WordClusters.read(self.clusters, self.encoding)
+        if self.vectors is not None:
+            yield Vectors.read(self.vectors, self.encoding)
+
     def _new_spec(self, train: Examples) -> ModelSpec:
         preset, labels = self._settings(), train.label_sets()
         columns = column_names(self.task, count_columns(train.sentences))
-        lexicon = Lexicon.read(self.word_lists, self.clusters, self.encoding)
-        defaults = default_templates(self.task, self.preset, columns + lexicon.columns)
+        sources = list(self._sources())
+        added = [name for source in sources for name in source.columns]
+        defaults = default_templates(self.task, self.preset, columns + added)
         if has_caseless_letters(fields_of(train.sentences, len(columns))[:: len(columns)]):
             defaults = [[text.replace(".shape", ".script") for text in layer] for layer in defaults]
         templates = self._own_templates() or defaults
         longest = train.longest_span() if self.moves == "chunk" else None
         return ModelSpec(
-            self.task, columns, lexicon, templates, labels, preset.beam, preset.gap, longest
+            self.task, columns, sources, templates, labels, preset.beam, preset.gap, longest
         )
 
 

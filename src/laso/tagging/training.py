@@ -17,7 +17,7 @@ from laso.tagging.calibration import Calibration
 from laso.tagging.confidence import calibrate
 from laso.tagging.examples import Examples
 from laso.tagging.features.hashing import MASK, mix
-from laso.tagging.features.source import PackedBatch
+from laso.tagging.features.source import PackedBatch, vector_features
 from laso.tagging.model import Model, ModelSpec
 from laso.tagging.prediction import Predictor
 from laso.tagging.presets import Preset
@@ -214,7 +214,7 @@ class TaggerTrainee:
         spec, _, text, _, preset, when, *_ = self._run
         table = self._learned.make_room(2 * self._reserve, spec, int(text.lengths.sum()))
         width, longest = spec.beam, int(text.lengths.max())
-        space, search = spec.build(table, longest, spec.plan(), text.features)
+        space, search = spec.build(table, longest, spec.plan(), text)
         space.know(self._gold, 0.0)
         # An update reads at most the paths to the beam and to the siblings, in full.
         delta = Delta(2 * width * self._most_features)
@@ -226,7 +226,8 @@ class TaggerTrainee:
 
 def _most_features(spec: ModelSpec, text: PackedBatch) -> int:
     """The most that one path through one sentence has."""
-    counts = text.lengths * sum(map(len, spec.templates))
+    of_vectors = len(vector_features(*spec.vector_shape))
+    counts = text.lengths * sum(len(texts) + of_vectors for texts in spec.templates)
     if not spec.columns:
         counts += np.diff(text.features.starts[np.append(0, text.lengths.cumsum())])
     return int(counts.max())

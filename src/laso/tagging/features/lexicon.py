@@ -4,65 +4,58 @@ import errno
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 from laso._errors import InputError, InputTypeError, on_command_line
 from laso._files import PathLike, read_lines
+from laso._modelfile import Arrays
 from laso.corpus.formats.conll import split_fields
-from laso.tagging.features.source import composed
+from laso.tagging.features.source import FeatureSource, Stored, composed
 
 _UNLISTED = "-"
+_LONGEST = 10_000
+_MOST_IN_PHRASES = 1 << 29  # characters in all the beginnings of entries, twice over
 
 WordList: TypeAlias = PathLike | Collection[str] | Collection[Sequence[str]]
 Clusters: TypeAlias = PathLike | Mapping[str, Any]
 
 
-class Stored(str):
-    """The name of a file that a model was trained with. It carries the contents, even if cloned."""
-
-    contents: Any
-
-    @classmethod
-    def of(cls, name: str | None, contents: Any) -> Any:
-        """With no name, the contents themselves."""
-        if name is None:
-            return copy(contents)
-        stored = cls(name)
-        stored.contents = contents
-        return stored
-
-
 @dataclass(frozen=True)
-class Lexicon:
-    word_lists: list[list[str]] = field(default_factory=list)  # entries, in lower case
-    clusters: dict[str, str] = field(default_factory=dict)
+class WordLists(FeatureSource):
+    lists: list[list[str]]  # entries, in lower case
+
+    kind = "word-lists"
 
     @classmethod
-    def read(cls, word_lists: Iterable[WordList], clusters: Clusters | None, encoding: str) -> Self:
-        lists = [_read_word_list(path, encoding) for path in word_lists]
-        return cls(lists, {} if clusters is None else _read_clusters(clusters, encoding))
+    def read(cls, lists: Iterable[WordList], encoding: str) -> Self:
+        return cls([_read_word_list(each, encoding) for each in lists])
 
-    @cached_property
+    def __post_init__(self) -> None:
+        entries = chain.from_iterable(self.lists)
+        if sum(len(entry) * str.count(entry, " ") for entry in entries) > _MOST_IN_PHRASES:
+            raise InputError("the word lists' entries are too long: each should be a name or so")
+
+    @property
     def columns(self) -> list[str]:
-        lists = [f"list{number}" for number in range(1, len(self.word_lists) + 1)]
-        return [*lists, "cluster"] if self.clusters else lists
+        return [f"list{number}" for number in range(1, len(self.lists) + 1)]
 
-    def annotate(self, fields: list[str], width: int, lengths: Iterable[int]) -> list[str]:
-        """Add this lexicon's columns to tokens of `width` fields each."""
-        words = list(map(composed, fields[::width]))
-        lower = list(map(str.lower, words))
-        columns = [fields[column::width] for column in range(width)]
-        columns += [_mark_entries(lower, lengths, phrases) for phrases in self._phrases]
-        if self.clusters:
-            find = self.clusters.get
-            columns.append(
-                [find(w) or find(low, _UNLISTED) for w, low in zip(words, lower, strict=True)]
-            )
-        return [value for row in zip(*columns, strict=True) for value in row]
+    def extract(self, words: list[str], lengths: NDArray[np.int64]) -> list[list[str]]:
+        lower = [composed(word).lower() for word in words]
+        return [_mark_entries(lower, lengths, phrases) for phrases in self._phrases]
+
+    def state(self) -> tuple[dict[str, Any], Arrays]:
+        return {"lists": self.lists}, {}
+
+    @classmethod
+    def from_state(cls, header: dict[str, Any], arrays: Arrays) -> Self:
+        return cls(list(map(list, header["lists"])))
 
     @cached_property
     def _phrases(self) -> list[dict[str, bool]]:
@@ -74,8 +67,38 @@ class Lexicon:
                 for space in re.finditer(" ", entry)
             }
             | dict.fromkeys(entries, True)
-            for entries in self.word_lists
+            for entries in self.lists
         ]
+
+
+@dataclass(frozen=True)
+class WordClusters(FeatureSource):
+    clusters: dict[str, str]
+
+    kind = "clusters"
+
+    @classmethod
+    def read(cls, given: Clusters, encoding: str) -> Self:
+        return cls(_read_clusters(given, encoding))
+
+    def __post_init__(self) -> None:
+        if any("\0" in name or str.__len__(name) > _LONGEST for name in self.clusters.values()):
+            raise InputError(f"a cluster's name has up to {_LONGEST:,} characters, and no NUL")
+
+    @property
+    def columns(self) -> list[str]:
+        return ["cluster"]
+
+    def extract(self, words: list[str], lengths: NDArray[np.int64]) -> list[list[str]]:
+        find = self.clusters.get
+        return [[find(word) or find(word.lower(), _UNLISTED) for word in map(composed, words)]]
+
+    def state(self) -> tuple[dict[str, Any], Arrays]:
+        return {"clusters": self.clusters}, {}
+
+    @classmethod
+    def from_state(cls, header: dict[str, Any], arrays: Arrays) -> Self:
+        return cls(header["clusters"])
 
 
 def _mark_entries(

@@ -1,25 +1,79 @@
-"""A batch of sentences as compiled code reads it: packed text, or features with values."""
+"""Where features come from, and a batch of sentences as compiled code reads it."""
 
 import re
 import unicodedata
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import reduce
+from copy import copy
+from functools import cache, reduce
 from itertools import chain
 from operator import iconcat, itemgetter
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from laso._errors import InputError, InputTypeError
 from laso._learning.weights import Delta
-from laso._native.lanes import LANES, Floats, add, load, store, times
+from laso._modelfile import Arrays
+from laso._native.lanes import LANES, Floats, add, aligned_zeros, load, store, times
 from laso._native.storage import Struct
 from laso.corpus.sentence import MAX_SENTENCE
-from laso.tagging.features.hashing import MASK, mix
+from laso.tagging.features.hashing import MASK, hash_text, mix
 from laso.tagging.table import LABEL_BITS, NO_FEATURE, FeatureTable
 
 _AHEAD = 16  # features
+
+
+class FeatureSource(ABC):
+    """What a model knows of words besides their spelling. It is saved in the model's file.
+
+    A source gives either `columns` of strings, for templates to read, or a vector for each word.
+    """
+
+    kind: ClassVar[str]  # its name in a model file, which is looked up in a table of classes
+
+    @property
+    def columns(self) -> list[str]:
+        return []
+
+    @property
+    def dimensions(self) -> int:
+        """Of its vectors: a multiple of 4."""
+        return 0
+
+    @property
+    def context(self) -> int:
+        """How many of those are also read of the words on either side: a multiple of 4."""
+        return 0
+
+    @abstractmethod
+    def extract(self, words: list[str], lengths: NDArray[np.int64]) -> list[list[str]] | Floats:
+        """Its columns, or a row for each word. `lengths` are those of the sentences."""
+
+    @abstractmethod
+    def state(self) -> tuple[dict[str, Any], Arrays]:
+        """All that it holds, as JSON and as arrays."""
+
+    @classmethod
+    @abstractmethod
+    def from_state(cls, header: dict[str, Any], arrays: Arrays) -> Self:
+        """The state comes from a file, so this must check it."""
+
+
+class Stored(str):
+    """The name of a file that a model was trained with. It carries the contents, even if cloned."""
+
+    contents: Any
+
+    @classmethod
+    def of(cls, name: str | None, contents: Any) -> Any:
+        """With no name, the contents themselves."""
+        if name is None:
+            return copy(contents)
+        stored = cls(name)
+        stored.contents = contents
+        return stored
 
 
 class Features(NamedTuple):
@@ -81,6 +135,83 @@ class TokenFeatures(Struct):
         return np.float32(self.values[entry] * np.float32(shown))
 
 
+NO_VECTORS: Floats = np.zeros((0, 0), np.float32)
+
+
+def vector_features(dimensions: int, context: int) -> list[str]:
+    """The names of the features that a token has from vectors: its own, then its neighbours'."""
+    sizes = {0: dimensions, -1: context, 1: context}
+    return [f"vector{n + 1}[{offset}]" for offset, size in sizes.items() for n in range(size)]
+
+
+@cache
+def vector_keys(layer: int, dimensions: int, context: int) -> NDArray[np.int64]:
+    names = vector_features(dimensions, context)
+    return np.array([hash_text(f"{layer} {name}") for name in names], np.int64)
+
+
+class TokenVectors(Struct):
+    """Every token has the same such features, so their weights are looked up only once."""
+
+    def __init__(self, vectors: Floats, context: int, layer: int) -> None:
+        self.vectors, self.context = vectors, context
+        self.keys = vector_keys(layer, vectors.shape[1], context)
+        self.slots = np.zeros(len(self.keys), np.int64)
+        self.values = np.zeros(len(self.keys), np.float32)  # at one token
+        self.zeros = aligned_zeros(LANES)
+        self.stale = True
+        self.first_token = self.length = 0  # of the current sentence
+        self.cut = self.salt = 0
+
+    def drop_out(self, rate: float, salt: int) -> None:
+        self.cut, self.salt = int(rate * MASK), salt
+
+    def read(self, position: int) -> None:
+        """Fill `values`."""
+        token, values, context = self.first_token + position, self.values, self.context
+        own = self.vectors[token]
+        for place in range(len(own)):
+            values[place] = own[place]
+        for side in range(2):
+            step = 2 * side - 1
+            inside = 0 <= position + step < self.length
+            beside, part = self.vectors[token + step * inside], values[len(own) + side * context :]
+            for place in range(context):
+                part[place] = beside[place] * np.float32(inside)
+        if self.cut:
+            state = mix(self.salt, position)
+            for place in range(len(values)):
+                values[place] *= np.float32(mix(mix(state, place), 0) >= self.cut)
+
+    def add_scores(
+        self, position: int, table: FeatureTable, scores: Floats, start: int, blocks: int
+    ) -> None:
+        slots, values = self.slots, self.values
+        if self.stale:
+            self.stale = False
+            for place in range(len(slots)):
+                slots[place] = table.find(self.keys[place])
+        self.read(position)
+        for block in range(blocks):
+            # Four sums, so that an addition need not wait for the one before.
+            a = load(scores, start + block * LANES)
+            b = c = d = load(self.zeros, 0)
+            for place in range(0, len(slots), 4):
+                a = add(a, times(table.block(slots[place], block), values[place]))
+                b = add(b, times(table.block(slots[place + 1], block), values[place + 1]))
+                c = add(c, times(table.block(slots[place + 2], block), values[place + 2]))
+                d = add(d, times(table.block(slots[place + 3], block), values[place + 3]))
+            store(scores, start + block * LANES, add(add(a, b), add(c, d)))
+
+    def features(self, position: int, label: int, delta: Delta, factor: float) -> None:
+        self.read(position)
+        for place in range(len(self.keys)):
+            if self.values[place] != 0:
+                value = factor * float(self.values[place])
+                delta.add((int(self.keys[place]) << LABEL_BITS) | label, value)
+        self.stale = True  # the update may give a feature its slot
+
+
 Sentence: TypeAlias = Sequence[str] | Sequence[Sequence[str]]
 
 _END = "\0"  # after each field
@@ -91,6 +222,7 @@ class PackedBatch(NamedTuple):
     codes: NDArray[np.uint32]  # the code points of every field of every token
     lengths: NDArray[np.int64]  # of the sentences, in tokens
     features: Features = NO_FEATURES  # in place of the fields, if the user makes the features
+    vectors: Floats = NO_VECTORS  # a row for each token, if the model has a source of them
 
 
 def count_columns(sentences: Sequence[Sentence]) -> int:
@@ -128,8 +260,11 @@ def pack(
         raise _fault(sentences, columns, first) from None
     if joined.count(_END) > max(1, len(fields)) or max(lengths, default=0) > MAX_SENTENCE:
         raise _fault(sentences, columns, first)
-    encoded = composed(joined).encode("utf-32-le", "surrogatepass")
-    return PackedBatch(np.frombuffer(encoded, np.uint32), np.array(lengths, np.int64))
+    return PackedBatch(codes_of(joined), np.array(lengths, np.int64))
+
+
+def codes_of(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(composed(text).encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
 def composed(text: str) -> str:

@@ -1,0 +1,234 @@
+"""Pretrained vectors as a feature source: a small table, and a word's vector from its pieces."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from math import sqrt
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from laso._errors import InputError
+from laso._files import PathLike
+from laso._learning.weights import Weights
+from laso._modelfile import Arrays
+from laso._native.compiled import Compiled
+from laso._native.lanes import LANES, Floats, aligned_zeros
+from laso._native.storage import Struct
+from laso.tagging.features.embeddings import Embeddings, read_embeddings
+from laso.tagging.features.hashing import mix
+from laso.tagging.features.source import FeatureSource, Stored, codes_of, composed
+from laso.tagging.table import NO_FEATURE, FeatureTable, is_crowded
+
+_DIMENSIONS = 128
+_CONTEXT = 32  # of them are read of each neighbour
+_LENGTH = 6.0  # of a word's vector, where a template's feature has 1
+_FOR_AXES = 50_000  # the commonest pieces
+_BLOCK = 20_000  # rows
+_STEP = 0.335  # in standard deviations: the best for 16 levels of a normal variable
+
+# What follows is part of the model format.
+_MIDDLE = 7.5  # of the levels
+_MOST_PIECES, _LONGEST_PIECE = 6, 24
+_OPENING, _CONTINUING = 1, 2  # the seeds of the pieces' hashes
+_AS_WRITTEN, _UPPER, _LOWER = range(3)
+_ALPHABETS = 0x590  # Latin, Greek, Cyrillic and Armenian lie below this code point
+_HASH, _AT = ord("#"), ord("@")
+_DTYPES = {"keys": np.uint32, "levels": np.uint8, "steps": np.float32, "letters": np.uint32}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Vectors(FeatureSource):
+    """A word is cut into the longest pieces that the table has, so no tokenizer is needed."""
+
+    keys: NDArray[np.uint32]  # the pieces' hashes, in order
+    levels: NDArray[np.uint8]  # a row for each. A byte holds a dimension from each half
+    steps: Floats  # what a level is worth in each dimension
+    letters: NDArray[np.uint32]  # by (case, code point), what the pieces have for a letter
+    subwords: bool  # whether the pieces that continue a word are told from those that open one
+
+    kind = "vectors"
+
+    @classmethod
+    def read(cls, given: "PathLike | Vectors", encoding: str = "utf-8") -> "Vectors":
+        """From a Hugging Face model or a text file. The last two tables are remembered."""
+        table = given.contents if isinstance(given, Stored) else given
+        if isinstance(table, Vectors):
+            return table
+        path = Path(table)
+        files = sorted(path.iterdir()) if path.is_dir() else [path]
+        stamp = tuple((f.resolve(), f.stat().st_mtime_ns) for f in files if f.is_file())
+        return _built(os.fspath(table), encoding, stamp)
+
+    @classmethod
+    def of(cls, found: Embeddings) -> Self:
+        """Keeps the directions in which the vectors vary most, with four bits for each."""
+        seeds = [_CONTINUING if continues else _OPENING for continues in found.continuing]
+        keys, firsts = np.unique(_hashes(found.pieces, seeds), return_index=True)
+        keys, firsts = keys[keys != NO_FEATURE], firsts[keys != NO_FEATURE]
+        reduced = _principal_components(found)
+        steps = _STEP * reduced[:_FOR_AXES].std(0)
+        levels = np.rint(reduced / np.maximum(steps, 1e-9) + _MIDDLE).clip(0, 15).astype(np.uint8)
+        low, high = np.hsplit(levels[firsts], 2)
+        cases = [
+            [_one_letter(code, found.fold(case(chr(code)))) for code in range(_ALPHABETS)]
+            for case in (str, str.upper, str.lower)
+        ]
+        return cls(keys, low | high << 4, steps, np.array(cases, np.uint32), _CONTINUING in seeds)
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.steps)
+
+    @property
+    def context(self) -> int:
+        return min(_CONTEXT, self.dimensions)
+
+    def extract(self, words: list[str], lengths: NDArray[np.int64]) -> Floats:
+        vectors = np.zeros((len(words), self.dimensions), np.float32)
+        self._lookup.call("fill", codes_of("\0".join(words) + "\0"), vectors)
+        return vectors
+
+    def state(self) -> tuple[dict[str, Any], Arrays]:
+        return {"subwords": self.subwords}, {name: getattr(self, name) for name in _DTYPES}
+
+    @classmethod
+    def from_state(cls, header: dict[str, Any], arrays: Arrays) -> Self:
+        keys, levels, steps, letters = map(arrays.__getitem__, _DTYPES)
+        sound = (
+            all(arrays[name].dtype == kind for name, kind in _DTYPES.items())
+            and keys.ndim == steps.ndim == 1
+            and len(steps) in range(LANES, _DIMENSIONS + 1, LANES)
+            and levels.shape == (len(keys), len(steps) // 2)
+            and letters.shape == (3, _ALPHABETS)
+            and np.all((steps >= 0) & (steps < 1))
+            and not is_crowded(keys)
+        )
+        if not sound:
+            raise InputError("its vectors do not fit together")
+        return cls(keys, levels, steps, letters, bool(header["subwords"]))
+
+    @cached_property
+    def _lookup(self) -> Compiled:
+        return Compiled(Lookup(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_state, self.state()
+
+
+class Lookup(Struct):
+    """It changes nothing of its own, so threads can share it."""
+
+    def __init__(self, vectors: Vectors) -> None:
+        rows = np.arange(1, len(vectors.keys) + 1, dtype=np.uint32)  # 0 is for no piece
+        self.index = FeatureTable(
+            vectors.keys, rows[:, None], Weights(aligned_zeros(LANES), 0), len(rows)
+        )
+        self.levels, self.steps, self.letters = vectors.levels, vectors.steps, vectors.letters
+        self.continuing = _CONTINUING if vectors.subwords else _OPENING
+
+    def fill(self, codes: NDArray[np.uint32], vectors: Floats) -> None:
+        """`codes` has each word's code points, and then a zero."""
+        start = 0
+        for word in range(len(vectors)):
+            end = start
+            while codes[end]:
+                end += 1
+            while start + 1 < end and (codes[start] == _HASH or codes[start] == _AT):
+                start += 1  # a hashtag or a handle
+            row = self._whole(codes, start, end, _AS_WRITTEN, _AS_WRITTEN)
+            row = row or self._whole(codes, start, end, _UPPER, _LOWER)
+            row = row or self._whole(codes, start, end, _LOWER, _LOWER)
+            if row:
+                self._add(vectors[word], row, 1)
+            else:
+                self._add_pieces(vectors[word], codes, start, end)
+            self._scale(vectors[word])
+            start = end + 1
+
+    def _whole(self, codes: NDArray[np.uint32], start: int, end: int, first: int, rest: int) -> int:
+        """The row of the word, with its first letter and its others in these cases."""
+        key = _OPENING
+        for place in range(start, end):
+            key = mix(key, self._letter(first if place == start else rest, codes[place]))
+        return self._row(key)
+
+    def _add_pieces(self, vector: Floats, codes: NDArray[np.uint32], start: int, end: int) -> None:
+        """Each counts by its length. A letter that starts no piece is passed over."""
+        pieces = 0
+        while start < end and pieces < _MOST_PIECES:
+            key, best, length = self.continuing if pieces else _OPENING, 0, 1
+            for place in range(start, min(end, start + _LONGEST_PIECE)):
+                key = mix(key, self._letter(_AS_WRITTEN, codes[place]))
+                row = self._row(key)
+                if row:
+                    best, length = row, place + 1 - start
+            if best:
+                self._add(vector, best, length)
+                pieces += 1
+            start += length
+
+    def _letter(self, case: int, code: np.uint32) -> int:
+        return int(np.int64(self.letters[case, code] if code < _ALPHABETS else code))
+
+    def _row(self, key: int) -> int:
+        return int(np.int64(self.index.slots[self.index.find(key), 1]))
+
+    def _add(self, vector: Floats, row: int, times: int) -> None:
+        levels, weight, middle = self.levels[row - 1], np.float32(times), np.float32(_MIDDLE)
+        upper = vector[len(levels) :]
+        for place in range(len(levels)):
+            vector[place] += weight * (np.float32(levels[place] & 15) - middle)
+        for place in range(len(levels)):
+            upper[place] += weight * (np.float32(levels[place] >> 4) - middle)
+
+    def _scale(self, vector: Floats) -> None:
+        steps, even, odd = self.steps, np.float32(1e-12), np.float32(0)
+        for place in range(len(vector)):
+            vector[place] *= steps[place]
+        for place in range(0, len(vector), 2):  # two sums do not wait for each other
+            even += vector[place] * vector[place]
+            odd += vector[place + 1] * vector[place + 1]
+        factor = np.float32(_LENGTH / sqrt(np.float64(even + odd)))
+        for place in range(len(vector)):
+            vector[place] *= factor
+
+
+@lru_cache(maxsize=2)
+def _built(name: str, encoding: str, _stamp: object) -> Vectors:
+    return Vectors.of(read_embeddings(name, encoding))
+
+
+def _principal_components(found: Embeddings) -> Floats:
+    """Of the vectors' directions from their mean: a vector's length mostly tells its frequency."""
+    common = found.rows(0, _FOR_AXES)
+    mean = common.mean(0)
+    centre = (common := _unit(common - mean)).mean(0)
+    common -= centre
+    axes = np.linalg.eigh(common.T @ common)[1][:, ::-1][:, :_DIMENSIONS]
+    axes = np.pad(axes, ((0, 0), (0, -axes.shape[1] % LANES)))
+    starts = range(0, len(found.pieces), _BLOCK)
+    blocks = (_unit(found.rows(start, start + _BLOCK) - mean) for start in starts)
+    return np.concatenate([_unit(block @ axes - centre @ axes) for block in blocks])
+
+
+def _unit(rows: Floats) -> Floats:
+    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + 1e-12
+    return rows
+
+
+def _hashes(pieces: list[str], seeds: list[int]) -> NDArray[np.uint32]:
+    """A letter of every piece at a time."""
+    codes = codes_of("".join(pieces := list(map(composed, pieces)))).astype(np.int64)
+    lengths, keys = np.array(list(map(len, pieces))), np.array(seeds, np.int64)
+    starts, going = lengths.cumsum() - lengths, np.arange(len(pieces))
+    for place in range(lengths.max()):
+        going = going[lengths[going] > place]
+        keys[going] = mix(keys[going], codes[starts[going] + place])
+    return keys.astype(np.uint32)
+
+
+def _one_letter(code: int, folded: str) -> int:
+    return ord(folded) if len(folded) == 1 else code
