@@ -10,7 +10,20 @@ from typing import Annotated
 import typer
 
 import laso
-from laso._cli import compile, convert, decode, demo, evaluate, explain, score, sweep, tag, train
+from laso._cli import (
+    compile,
+    convert,
+    decode,
+    demo,
+    distil,
+    evaluate,
+    explain,
+    pick,
+    score,
+    sweep,
+    tag,
+    train,
+)
 from laso._cli.terminal import notices
 from laso._errors import InputError, MissingExtraError, naming_flags
 from laso._files import describe, printable
@@ -28,6 +41,8 @@ app.command()(train.train)
 app.command()(tag.tag)
 app.command("eval")(evaluate.evaluate)
 app.command()(explain.explain)
+app.command()(distil.distil)
+app.command()(pick.pick)
 app.command()(score.score)
 app.command()(convert.convert)
 app.command()(compile.compile)

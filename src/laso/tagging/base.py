@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields, replace
 from itertools import chain, product
 from math import inf
@@ -87,7 +88,8 @@ class BaseTagger(ABC):
         """Fit the probabilities to these sentences, which training must not have seen."""
         held_out = self._examples(sentences, labels).with_labels("")
         held_out.label_sets()
-        self._model = replace(self._model, calibration=calibrate(self._predictor, held_out))
+        with self._rereading():
+            self._model = replace(self._model, calibration=calibrate(self._predictor, held_out))
         return self
 
     def save(self, path: PathLike) -> None:
@@ -242,6 +244,10 @@ class BaseTagger(ABC):
             name = type(self).__name__
             raise NotFittedError(f"this {name} has no model yet: call fit or {name}.load first")
         return self._predictor
+
+    def _rereading(self) -> AbstractContextManager[None]:
+        """Around work that reads the same sentences several times."""
+        return nullcontext()
 
     def _one(self, sentence: Any, method: str) -> Any:
         """Lists of words would pass for rows, of which a model of words reads the first field."""

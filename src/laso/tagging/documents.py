@@ -29,6 +29,7 @@ from laso.corpus.sentence import (
     SomeRows,
     as_rows,
     by_layer,
+    by_sentence,
     count_of,
     plain_name,
 )
@@ -107,6 +108,41 @@ def tag_file(
     traces.save()
 
 
+def tag_some(
+    tagger: BaseTagger,
+    reader: Reader,
+    source: Readable,
+    choose: Callable[[list[Any]], list[int]],
+    output: PathLike | None,
+    to: str | None,
+) -> None:
+    """Write the sentences of a file whose indices `choose` gives, with predicted labels."""
+    target = target_of(to, output) or "jsonl"
+    if to is None and target == "jsonl" and reader.layers[-1]:
+        target = "spans"
+    with write_text(output) as out:
+        items = list(unlabelled_sentences(reader, source))
+        items = [items[n] for n in choose([as_rows(each.inputs) for each in items])]
+        names = _new_names(reader, None, target)
+        labeller = _Labeller(tagger, reader.layers, OutputOptions(), names, target)
+        labelled = labeller.label([each.sentence for each in items], [i.inputs for i in items])
+        out.writelines(written(labelled, target, output))
+
+
+def unlabelled_sentences(
+    reader: Reader, source: Readable, wider: Sequence[str] | None = None
+) -> Iterator[Labelled]:
+    """With the columns that the model reads, or as many as `wider` has if the file has them."""
+    sample = reader.sample(reader.open(source))
+    sample.first  # noqa: B018 (a file with no tokens is refused)
+    if wider and len(reader.reads) < len(wider) <= len(sample.inputs()):
+        reader = replace(reader, reads=wider)
+    selection = reader.unlabelled(sample)
+    for sentence in map(selection.without_blanks, sample.everything):
+        if sentence.size:
+            yield from by_sentence(Labelled(sentence, selection.read_inputs(sentence), [], {}))
+
+
 def annotate(tagger: BaseTagger, reader: Reader, texts: Iterable[Any]) -> Iterator[Document]:
     if len(reader.reads) > 1:
         raise reader.needs_columns("a text has only words")
@@ -181,7 +217,7 @@ class _Labeller(NamedTuple):
         chances = [
             [list(chain.from_iterable(layer)) for layer in zip(*own, strict=True)]
             for own in parts.grouped(
-                _chances_of(self.tagger, parts.sentences, predicted, len(self.layers))
+                chances_of(self.tagger, parts.sentences, predicted, len(self.layers))
             )
         ]
         as_spans = [
@@ -196,7 +232,7 @@ class _Labeller(NamedTuple):
         return chances
 
 
-def _chances_of(
+def chances_of(
     tagger: BaseTagger, sentences: list[list[Any]], predicted: list[list[Any]], layers: int
 ) -> list[list[list[float]]]:
     """The probability of each predicted label, by sentence, layer and token."""
@@ -221,7 +257,7 @@ def _spans(
         found = [
             [(row, row + 1, str(label), chances[-1][row]) for row, label in enumerate(labels)]
             for labels, chances in zip(
-                predicted, _chances_of(tagger, parts.sentences, predicted, 1), strict=True
+                predicted, chances_of(tagger, parts.sentences, predicted, 1), strict=True
             )
         ]
     for edges, own in zip(parts.edges, parts.grouped(found), strict=True):
@@ -260,6 +296,11 @@ def _names(reader: Reader, sample: Sample, target: str | None) -> list[str]:
             if sample.sentences and format == "conllu"
             else names
         )
+    return _new_names(reader, format, target)
+
+
+def _new_names(reader: Reader, format: str | None, target: str | None) -> list[str]:
+    layers = reader.layers
     if format in (None, *_TEXTS):
         names = ["pos", "spans" if format else "tags"][-len(layers) :]
     else:

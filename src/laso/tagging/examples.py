@@ -36,6 +36,16 @@ class Examples(NamedTuple):
             )
         return examples
 
+    @classmethod
+    def of_dev(cls, task: str, dev: Any) -> Self | None:
+        if dev is None:
+            return None
+        if not (isinstance(dev, tuple | list) and len(dev) == 2):
+            raise InputTypeError("dev must be a pair: (sentences, labels)")
+        held_out = cls.checked(task, dev[0], dev[1], "dev ").with_labels("dev ")
+        held_out.label_sets()
+        return held_out
+
     def with_labels(self, role: str) -> Self:
         """Themselves, if there is something in them to learn from or to measure."""
         if not any(map(len, self.sentences)):

@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any, Self
 
 from laso._checks import one_of, whole_number
-from laso._errors import InputError, InputTypeError
+from laso._errors import InputError
 from laso._interrupts import one_interrupt
 from laso._learning.epochs import Epoch, run_epochs
 from laso._learning.laso import WHEN
@@ -116,8 +116,6 @@ class LinearTagger(BaseTagger):
         on_progress: Callable[[int], None] | None,
     ) -> Self:
         self._check()
-        if dev is not None and not (isinstance(dev, tuple | list) and len(dev) == 2):
-            raise InputTypeError("dev must be a pair: (sentences, labels)")
         earlier = vars(self).get("_model") if self.warm_start else None
         run, names = self._prepare(sentences, labels, dev, earlier)
         vars(self).pop("_learned", None)
@@ -147,11 +145,9 @@ class LinearTagger(BaseTagger):
         spec.check_size()
         spec, text, names = self._read(spec, train, earlier)
         preset = self._suited(preset, train.task, text)
-        spec, held_out = replace(spec, gap=preset.gap), None
-        if dev is not None:  # fail now, not after an epoch
-            held_out = Examples.checked(train.task, *dev, "dev ").with_labels("dev ")
+        spec, held_out = replace(spec, gap=preset.gap), Examples.of_dev(train.task, dev)
+        if held_out is not None:  # fail now, not after an epoch
             spec.read(held_out.sentences)
-            held_out.label_sets()
         return TrainingRun(
             spec,
             train,

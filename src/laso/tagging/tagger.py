@@ -93,11 +93,6 @@ class Tagger(TextTagger, LinearTagger):
         return self._fit(sentences, labels, dev, on_epoch, on_progress)
 
     @property
-    def columns_(self) -> list[str]:
-        """What it calls the fields of a token that it reads."""
-        return list(self._searcher().spec.columns)
-
-    @property
     def templates_(self) -> list[str] | dict[str, list[str]]:
         """Its feature templates; for the joint task, by layer."""
         layers = [list(templates) for templates in self._searcher().spec.templates]
@@ -195,6 +190,10 @@ class Tagger(TextTagger, LinearTagger):
 
     def _task_for(self, train: Examples) -> str:
         return self.task
+
+    def _rehearse(self) -> None:
+        super()._rehearse()
+        list(self._sources())
 
     def _sources(self) -> Iterator[FeatureSource]:
         if len(self.word_lists):

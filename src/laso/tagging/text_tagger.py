@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, overload
 
+from laso._checks import whole_number
 from laso._errors import InputError, InputTypeError, option
 from laso._files import PathLike, refuse_overwriting
 from laso.corpus.document import Document
@@ -14,11 +16,13 @@ from laso.corpus.io import Corpus, Sentences
 from laso.corpus.metrics import Scores
 from laso.corpus.options import ReadOptions
 from laso.corpus.reader import Reader, SavedColumns
+from laso.corpus.sentence import as_list
 from laso.corpus.tasks import TASKS
 from laso.corpus.text import DEFAULT_TOKENIZER, Tokenizer, tokenizer_name
-from laso.tagging import documents
+from laso.tagging import documents, picking
 from laso.tagging.base import BaseTagger
 from laso.tagging.documents import OutputOptions
+from laso.tagging.features.source import fields_of
 from laso.tagging.model import Model
 from laso.tagging.review import SentenceTraces, evaluate_on
 
@@ -93,9 +97,10 @@ class TextTagger(BaseTagger):
         for path in (output, trace):
             refuse_overwriting(path, [source])
         traces = SentenceTraces(trace, writing.beam)
-        documents.tag_file(
-            self, self._reader(reading), source, output, writing, traces, on_progress
-        )
+        with self._rereading():
+            documents.tag_file(
+                self, self._reader(reading), source, output, writing, traces, on_progress
+            )
 
     def evaluate(
         self,
@@ -125,16 +130,55 @@ class TextTagger(BaseTagger):
             )
         refuse_overwriting(trace, [source])
         traces, reader = SentenceTraces(trace, beam), self._reader(ReadOptions.of(options))
-        return evaluate_on(
-            self,
-            reader,
-            locate(source, "test"),
-            beam=beam,
-            threads=threads,
-            confusions=confusions,
-            traces=traces,
-            on_progress=on_progress,
-        )
+        with self._rereading():
+            return evaluate_on(
+                self,
+                reader,
+                locate(source, "test"),
+                beam=beam,
+                threads=threads,
+                confusions=confusions,
+                traces=traces,
+                on_progress=on_progress,
+            )
+
+    def pick(self, sentences: Iterable[Any], n: int) -> list[int]:
+        """The indices of the `n` sentences that are most worth labelling next, best first.
+
+        They are those that it is least sure of, about different words. An empty sentence is never
+        picked.
+        """
+        sentences = as_list("sentences", sentences)
+        fields_of(sentences, len(self.columns_))
+        return picking.pick(self, sentences, whole_number("n", n, least=0))
+
+    def pick_file(
+        self,
+        source: Readable,
+        n: int,
+        output: PathLike | None = None,
+        *,
+        to: str | None = None,
+        **options: Any,
+    ) -> None:
+        """Write what `pick` chooses from a file, with suggested labels, as `laso pick` does.
+
+        Args:
+            source: Anything that `laso.read` takes. It needs no labels.
+            n: How many sentences.
+            output: A file's name, or None for standard output.
+            to: The format, as in `laso.write`. By default the name's ending tells. JSON Lines have
+                each sentence's text and its spans of characters, as annotation tools take them.
+            **options: Those of `laso.read`.
+        """
+        refuse_overwriting(output, [source])
+        reader = self._reader(ReadOptions.of(options))
+        documents.tag_some(self, reader, source, partial(self.pick, n=n), output, to)
+
+    @property
+    def columns_(self) -> list[str]:
+        """What it calls the fields of a token that it reads."""
+        return list(self._searcher().spec.columns)
 
     def __getstate__(self) -> dict[str, Any]:
         return {k: v for k, v in super().__getstate__().items() if k != "_trained_with"}
@@ -159,6 +203,10 @@ class TextTagger(BaseTagger):
         if self.tokenizer not in (None, DEFAULT_TOKENIZER):
             saved = replace(saved, tokenizer=tokenizer_name(self.tokenizer or ""))
         return {"reading": saved.to_json()}
+
+    def _rehearse(self) -> None:
+        """Raise now whatever `fit` would about the options, or the files that they name."""
+        self._check()
 
     def _check_tokenizer(self) -> None:
         if not (callable(self.tokenizer) or isinstance(self.tokenizer, str | None)):

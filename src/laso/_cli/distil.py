@@ -1,0 +1,76 @@
+"""`laso distil`."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from time import perf_counter
+from typing import Annotated
+
+from typer import Argument, Option
+
+import laso
+from laso._cli.options import GoldReading, Text, with_groups
+from laso._cli.terminal import progress_bar, say
+from laso._cli.train import Settings, _describe, _measure, _save
+from laso._errors import InputError
+from laso._files import check_writable, is_stdout, refuse_overwriting
+
+
+@with_groups
+def distil(
+    teacher: Annotated[
+        str, Argument(help="A tagger's file, or a Hugging Face model for token classification.")
+    ],
+    unlabelled: Annotated[str, Argument(help="A file for it to label, or - for a pipe.")],
+    *,
+    output: Annotated[Path, Option("--output", "-o", help="Where to write the student.")],
+    text: Text = False,
+    labelled: Annotated[str | None, Option(help="A labelled file to learn from too.")] = None,
+    dev: Annotated[str | None, Option(help="A file that picks the best epoch.")] = None,
+    min_confidence: Annotated[
+        float, Option(help="Leave unknown the labels that the teacher gives a lower chance.")
+    ] = 0.0,
+    work: Annotated[
+        Path | None,
+        Option(help="Keep the teacher's labels in this file.  [default: OUTPUT.work, until done]"),
+    ] = None,
+    settings: Settings,
+    reading: GoldReading,
+) -> None:
+    """Train a fast tagger on a teacher's labels. Run again, it goes on from the teacher's work.
+
+    The default task is ner. --columns and --labels describe the labelled files, if there are any.
+    """
+    if is_stdout(output):
+        raise InputError("a model is written to a file, not to a pipe")
+    kept = work or output.with_name(f"{output.name}.work")
+    if kept.resolve() == output.resolve():
+        raise InputError(f"--work and --output would both write {output}")
+    for path in (output, kept):
+        check_writable(path)
+        refuse_overwriting(path, [teacher, unlabelled, labelled, dev, *settings.files()])
+    device = settings.device if settings.encoder else None
+    student = replace(settings, task=settings.task or "ner", device=device).tagger(
+        None, reading.encoding
+    )
+    gold = laso.read(labelled, student.task, **asdict(reading)) if labelled else None
+    held_out = laso.read(dev, student.task, like=gold, **asdict(reading)) if dev else None
+    if labelled or dev:
+        reading = replace(reading, columns=None, labels=None, format=None)
+    began, measure = perf_counter(), _measure(student.task, held_out.labels if held_out else [])
+    with progress_bar("Labelling", None) as advance:
+        laso.distil(  # type: ignore[type-var]
+            teacher,
+            student,
+            unlabelled,
+            gold,
+            dev=held_out,
+            min_confidence=min_confidence,
+            work=kept,
+            device=settings.device or "cpu",
+            on_labelled=advance,
+            on_epoch=lambda epoch: say(_describe(epoch, measure)),
+            **asdict(reading.for_text(text)),
+        )
+    _save(student, output, "Wrote", began)
+    if work is None:
+        kept.unlink()

@@ -1,0 +1,29 @@
+"""`laso pick`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Option
+
+from laso._cli.options import ModelFile, Output, Reading, Target, Text, with_groups
+from laso._files import refuse_overwriting
+from laso._loading import load_one_of
+
+
+@with_groups
+def pick(
+    model: ModelFile,
+    file: Annotated[str, Argument(help="Unlabelled sentences, or - for a pipe.")],
+    *,
+    count: Annotated[int, Option("--count", "-n", help="How many to pick.")] = 100,
+    text: Text = False,
+    output: Output = None,
+    to: Annotated[
+        Target | None, Option(help="What to write.  [default: JSON Lines of texts and spans]")
+    ] = None,
+    reading: Reading,
+) -> None:
+    """Write the sentences that are most worth labelling next, with suggested labels."""
+    refuse_overwriting(output, [model])
+    tagger = load_one_of(model, "tagger", "neural-tagger")
+    tagger.pick_file(file, count, output, to=to, **asdict(reading.for_text(text)))

@@ -1,0 +1,50 @@
+"""A Hugging Face model for token classification, as a teacher."""
+
+# ruff: noqa: E402
+import hashlib
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from laso._errors import require_extra
+
+require_extra("transformers", "A Hugging Face teacher", "torch", "transformers")
+
+import torch
+from transformers import AutoModelForTokenClassification
+
+from laso._files import PathLike
+from laso.corpus.schemes import OUTSIDE, split_tag
+from laso.neural.encoder import pretrained, usable
+from laso.tagging.features.source import fields_of
+
+
+class TokenClassifier:
+    """A word has the likeliest label of its first piece, as such models are trained."""
+
+    def __init__(self, name: PathLike, device: str, *, spans: bool) -> None:
+        self._network = pretrained(name, None, auto=AutoModelForTokenClassification)
+        self._network.to(usable(device))
+        names = self._network.encoder.config.id2label
+        self.columns: Sequence[str] = ["word"]
+        self.classes: list[Any] = [names[number] for number in range(len(names))]
+        if spans and OUTSIDE in self.classes:  # some have bare types, such as PER
+            self.classes = [name if split_tag(name) else f"I-{name}" for name in self.classes]
+
+    def label(self, sentences: list[Any]) -> list[tuple[list[Any], list[float]]]:
+        words = [fields_of([sentence], 1) for sentence in sentences]
+        if not any(words):
+            return [([], []) for _ in words]
+        with torch.inference_mode():
+            best = self._network(words).softmax(1).max(1)
+        labels = map(self.classes.__getitem__, best.indices.tolist())
+        chances = iter(best.values.tolist())
+        return [(list(islice(labels, len(own))), list(islice(chances, len(own)))) for own in words]
+
+    def digest(self) -> bytes:
+        digest = hashlib.sha256(
+            f"{self.classes}{self._network.splitter.tokenizer.to_str()}".encode()
+        )
+        for weight in self._network.parameters():
+            digest.update(weight.detach().cpu().numpy().tobytes())
+        return digest.digest()

@@ -1,0 +1,241 @@
+"""`laso.distil`. Only a teacher that is a neural network needs PyTorch."""
+
+import hashlib
+import json
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+
+from laso._errors import InputError, InputTypeError, option
+from laso._files import PathLike, check_writable
+from laso._learning.epochs import Epoch
+from laso._loading import load_one_of
+from laso.corpus.io import Sentences
+from laso.corpus.options import ReadOptions
+from laso.corpus.reader import Reader
+from laso.corpus.schemes import are_span_tags, kinds_of, rewrite
+from laso.corpus.sentence import as_list, as_rows, by_layer
+from laso.corpus.tasks import TASKS
+from laso.tagging.base import Dev
+from laso.tagging.documents import chances_of, unlabelled_sentences
+from laso.tagging.examples import Examples
+from laso.tagging.features.source import count_columns, fields_of
+from laso.tagging.text_tagger import TextTagger
+
+if TYPE_CHECKING:
+    import laso
+
+Student = TypeVar("Student", "laso.Tagger", "laso.NeuralTagger")
+Answer: TypeAlias = tuple[list[Any], list[float]]  # a sentence's labels, and the chance of each
+
+_BATCH = 128  # sentences
+_FIRST_LINE = b'"the labels of a teacher in laso distil"\n'
+
+
+class Teacher(Protocol):
+    columns: Sequence[str]
+    classes: list[Any]
+
+    def label(self, sentences: list[Any]) -> list[Answer]: ...
+
+    def digest(self) -> bytes:
+        """Differs for a teacher that may label differently."""
+
+
+def distil(
+    teacher: TextTagger | PathLike,
+    student: Student,
+    unlabelled: Iterable[Any] | PathLike,
+    labelled: Dev | None = None,
+    *,
+    dev: Dev | None = None,
+    min_confidence: float = 0.0,
+    work: PathLike | None = None,
+    device: str = "cpu",
+    on_labelled: Callable[[int], None] | None = None,
+    on_epoch: Callable[[Epoch], None] | None = None,
+    **options: Any,
+) -> Student:
+    """Train a fast tagger on what a slower and better one makes of unlabelled text.
+
+    ```python
+    student = laso.Tagger("ner", vectors="FacebookAI/roberta-base")
+    laso.distil("dslim/bert-base-NER", student, "news.txt", format="text")
+    ```
+
+    Args:
+        teacher: A tagger, a tagger's file, or the name or folder of a Hugging Face model for token
+            classification.
+        student: The tagger to fit. It is returned.
+        unlabelled: Sentences, or a file's name. If the file has labels, they are not used.
+        labelled: `(sentences, labels)` to learn from too. The student reads the columns that these
+            and the unlabelled sentences both have.
+        dev: As in `fit`.
+        min_confidence: A label that the teacher gives a lower chance is left unknown.
+        work: A file in which to keep the teacher's labels as they come. A later call with the same
+            teacher takes them from there.
+        device: Where a teacher that is given by name runs.
+        on_labelled: Is told how many more sentences the teacher has labelled.
+        on_epoch: As in `fit`.
+        **options: Those of `laso.read`, for a file.
+    """
+    if not isinstance(student, TextTagger):
+        raise InputTypeError(f"the student must be a Tagger, not {student!r:.60}")
+    if not (isinstance(min_confidence, int | float) and 0 <= min_confidence < 1):
+        raise InputError(f"{option('min_confidence')} is from 0 up to 1, not {min_confidence!r}")
+    if labelled is not None and not (isinstance(labelled, tuple | list) and len(labelled) == 2):
+        raise InputTypeError("labelled must be a pair: (sentences, labels)")
+    gold = Examples.checked(student.task, *(labelled or ((), ())), "")
+    Examples.of_dev(student.task, dev)
+    student._rehearse()  # the teacher's work may take hours
+    tutor = _teacher(teacher, student.task, device)
+    schemes = _schemes(tutor, gold)
+    sentences = _sentences(unlabelled, labelled, tutor, student.task, ReadOptions.of(options))
+
+    labels = []
+    for answers in _answers(tutor, sentences, work):
+        labels += [_lesson(each, schemes, min_confidence) for each in answers]
+        if on_labelled is not None:
+            on_labelled(len(answers))
+    # The gold sentences come last, where `fit` takes those that it calibrates on.
+    both = sentences + gold.sentences
+    width = min(count_columns(part) for part in (sentences, gold.sentences) if any(map(len, part)))
+    both = [_first_columns(sentence, width) for sentence in both]
+    if labelled and isinstance(labelled[0], Sentences) and width == count_columns(gold.sentences):
+        both = Sentences(labelled[0].origin, both)
+    if dev is not None:
+        dev = [_first_columns(sentence, width) for sentence in dev[0]], dev[1]
+    return student.fit(both, labels + gold.labels, dev, on_epoch=on_epoch)
+
+
+class _Tagger:
+    """A tagger as a teacher."""
+
+    def __init__(self, tagger: TextTagger) -> None:
+        self.tagger, self.classes = tagger, tagger.classes_
+        self.columns: Sequence[str] = tagger.columns_
+
+    def label(self, sentences: list[Any]) -> list[Answer]:
+        with self.tagger._rereading():
+            labels = self.tagger.predict(sentences)
+            layers = len(TASKS[self.tagger.task].layers)
+            chances = chances_of(self.tagger, sentences, labels, layers)
+        least = [list(map(min, zip(*own, strict=True))) for own in chances]
+        return list(zip(labels, least, strict=True))
+
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.tagger.to_bytes()).digest()
+
+
+def _teacher(given: object, task: str, device: str) -> Teacher:
+    if isinstance(given, str | os.PathLike):
+        if not Path(given).is_file() and not os.fspath(given).endswith(".laso"):
+            from laso.neural.classifier import TokenClassifier
+
+            return TokenClassifier(given, device, spans=TASKS[task].layers[-1])
+        given = load_one_of(given, "tagger", "neural-tagger")
+        if hasattr(given, "device"):
+            given.set_params(device=device)  # type: ignore[attr-defined]
+    if not isinstance(given, TextTagger):
+        raise InputTypeError(f"a teacher is a tagger or a model's name, not {given!r:.60}")
+    return _Tagger(given)
+
+
+def _schemes(teacher: Teacher, gold: Examples) -> list[str | None]:
+    """For each layer, the scheme that the student is to learn, if the teacher can teach it."""
+    layers = TASKS[gold.task].layers
+    paired = isinstance(teacher.classes[0], tuple)
+    taught = by_layer(teacher.classes, 1 + paired)
+    if len(taught) != len(layers) or (layers[-1] and not are_span_tags(taught[-1])):
+        raise InputError(
+            f"the teacher's labels, such as {teacher.classes[-1]!r}, do not suit "
+            f"{option('task', gold.task)}"
+        )
+    if not gold.has_labels():
+        return ["bio" if spans else None for spans in layers]
+    label_sets = gold.label_sets()
+    for theirs, labels in zip(taught, label_sets, strict=True):
+        kinds: Callable[[Any], Any] = kinds_of if labels.scheme else set
+        if only_gold := set(kinds(labels.classes())) - set(kinds(theirs)):
+            warnings.warn(
+                f"the teacher never gives {', '.join(sorted(map(str, only_gold))):.100}, so its "
+                "labels will contradict the gold ones there",
+                stacklevel=3,
+            )
+    return [labels.scheme for labels in label_sets]
+
+
+def _sentences(
+    given: Any, labelled: Dev | None, teacher: Teacher, task: str, options: ReadOptions
+) -> list[Any]:
+    if isinstance(given, str | os.PathLike):
+        reader = Reader(options, TASKS[task], teacher.columns, teacher.classes)
+        if isinstance(teacher, _Tagger):
+            reader = teacher.tagger._reader(options)
+        wider = None
+        if labelled and isinstance(labelled[0], Sentences):
+            wider = labelled[0].origin.selection.inputs
+        given = [as_rows(each.inputs) for each in unlabelled_sentences(reader, given, wider)]
+    elif options != ReadOptions():
+        raise InputError("options for reading go with a file's name, not with sentences")
+    sentences = as_list("unlabelled", given)
+    fields_of(sentences, len(teacher.columns))
+    if not any(map(len, sentences)):
+        raise InputError("the unlabelled sentences hold no tokens")
+    return sentences
+
+
+def _first_columns(sentence: Any, width: int) -> list[Any]:
+    fields = fields_of([sentence], width)
+    return as_rows([fields[column::width] for column in range(width)])
+
+
+def _lesson(answer: Answer, schemes: list[str | None], min_confidence: float) -> list[Any]:
+    labels, chances = answer
+    layers = [
+        rewrite(own, scheme) if scheme else own
+        for own, scheme in zip(by_layer(labels, len(schemes)), schemes, strict=True)
+    ]
+    both = zip(as_rows(layers), chances, strict=True)
+    return [label if chance >= min_confidence else None for label, chance in both]
+
+
+def _answers(
+    teacher: Teacher, sentences: list[Any], work: PathLike | None
+) -> Iterator[list[Answer]]:
+    """A batch at a time. `work` gains a line for each, under a hash of it and the teacher."""
+    batches = (sentences[first : first + _BATCH] for first in range(0, len(sentences), _BATCH))
+    if work is None:
+        yield from map(teacher.label, batches)
+        return
+    done, digest = _earlier_work(Path(work)), teacher.digest()
+    with Path(work).open("ab") as file:
+        for batch in batches:
+            read = [fields_of([sentence], len(teacher.columns)) for sentence in batch]
+            key = hashlib.sha256(digest + json.dumps(read).encode()).hexdigest()
+            if key not in done:
+                done[key] = teacher.label(batch)
+                # The break comes first, as the line before may have been cut short.
+                file.write(f"\n{json.dumps([key, done[key]])}".encode())
+                file.flush()
+            yield done[key]
+
+
+def _earlier_work(path: Path) -> dict[str, list[Answer]]:
+    if not path.exists() or not path.stat().st_size:
+        check_writable(path)
+        path.write_bytes(_FIRST_LINE)
+    done = {}
+    with path.open("rb") as file:
+        if file.read(len(_FIRST_LINE)) != _FIRST_LINE:
+            raise InputError(
+                f"{path} is not the work of a teacher; name another with {option('work')}"
+            )
+        for line in file:
+            with suppress(TypeError, ValueError):
+                key, answers = json.loads(line)
+                done[key] = answers
+    return done

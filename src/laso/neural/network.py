@@ -1,0 +1,141 @@
+"""A Hugging Face encoder that reads words, and a head that scores each word's labels."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from itertools import accumulate, chain
+from typing import Any, NamedTuple
+
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from laso._errors import InputError
+
+_MOST_PIECES = 6  # of a word: the rest of a URL says little, and costs as much
+_LONGEST_WORD = 100  # characters
+_LONGEST_WINDOW = 512  # pieces
+_BATCH = 1024  # pieces, with padding
+_DROPOUT = 0.1
+
+
+class Window(NamedTuple):
+    """A stretch of a sentence that the encoder reads at once."""
+
+    ids: list[int]
+    places: list[int]  # among the ids, of the first piece of each word that it answers for
+    first: int  # the first of those words, among all the words of all the sentences
+
+
+class Splitter:
+    """Cuts sentences into windows of subword pieces."""
+
+    def __init__(self, tokenizer: Tokenizer, config: Any) -> None:
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        tokenizer.encode_special_tokens = True  # a word that reads "[SEP]" is only a word
+        self.tokenizer = tokenizer
+        probe = tokenizer.encode("a")
+        own = [place for place, part in enumerate(probe.sequence_ids) if part is not None]
+        self._before, self._after = probe.ids[: own[0]], probe.ids[own[-1] + 1 :]
+        self._blank = probe.ids[own[0]]  # for a word that has no piece
+        # RoBERTa and its kin count positions from 2.
+        positions = getattr(config, "max_position_embeddings", _LONGEST_WINDOW)
+        longest = min(positions - 2, _LONGEST_WINDOW)
+        self.room = longest - len(self._before) - len(self._after)
+        if self.room < 2:
+            raise InputError("it reads too few pieces at once")
+
+    def windows(self, sentences: Sequence[Sequence[str]]) -> Iterator[Window]:
+        words = list(dict.fromkeys(chain.from_iterable(sentences)))
+        texts = [f" {word[:_LONGEST_WORD]}".encode(errors="replace").decode() for word in words]
+        found = self.tokenizer.encode_batch(texts, add_special_tokens=False)
+        most = min(_MOST_PIECES, self.room // 2)
+        pieces = {w: each.ids[:most] or [self._blank] for w, each in zip(words, found, strict=True)}
+        first = 0
+        for sentence in sentences:
+            yield from self._cut([pieces[word] for word in sentence], first)
+            first += len(sentence)
+
+    def _cut(self, words: list[list[int]], first: int) -> Iterator[Window]:
+        """Windows overlap, so that a word has a quarter of one on each side."""
+        ids = list(chain.from_iterable(words))
+        starts = list(accumulate(map(len, words[:-1]), initial=0))
+        word, margin = 0, self.room // 4
+        while word < len(words):
+            left = max(0, min(starts[word] - margin, len(ids) - self.room))
+            right = left + self.room
+            last, limit = word + 1, right if right >= len(ids) else right - margin
+            while last < len(words) and starts[last] < limit:
+                last += 1
+            places = [start - left + len(self._before) for start in starts[word:last]]
+            yield Window(self._before + ids[left:right] + self._after, places, first + word)
+            word = last
+
+
+class Network(nn.Module):
+    """With no head, `encoder` gives the scores itself, as a model for token classification does."""
+
+    def __init__(
+        self, encoder: Any, tokenizer: Tokenizer, outputs: int | None, *, frozen: bool = False
+    ) -> None:
+        super().__init__()
+        config = encoder.config
+        self.encoder, self.splitter, self.frozen = encoder, Splitter(tokenizer, config), frozen
+        self.head: nn.Module = nn.Identity()
+        if outputs is not None:
+            linear = nn.Linear(config.hidden_size * (1 + frozen), outputs)
+            self.head = nn.Sequential(nn.Dropout(_DROPOUT), linear)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def forward(self, sentences: Sequence[Sequence[str]]) -> Tensor:
+        """Scores, by (word, output). There must be a word."""
+        scores: Tensor = self.head(self.states(sentences))
+        return scores
+
+    def states(self, sentences: Sequence[Sequence[str]]) -> Tensor:
+        """What the head reads, a row for each word."""
+        windows = sorted(self.splitter.windows(sentences), key=lambda window: len(window.ids))
+        with _quickest_precision(self.device):
+            states = torch.cat([self._encode(batch) for batch in _batches(windows)]).float()
+        words = [each.first + word for each in windows for word in range(len(each.places))]
+        return states[torch.tensor(words, device=self.device).argsort()]
+
+    def _encode(self, windows: list[Window]) -> Tensor:
+        width, pad = len(windows[-1].ids), self.encoder.config.pad_token_id or 0
+        ids = torch.tensor([each.ids + [pad] * (width - len(each.ids)) for each in windows])
+        mask = torch.arange(width) < torch.tensor([[len(each.ids)] for each in windows])
+        found = self.encoder(
+            input_ids=ids.to(self.device),
+            attention_mask=mask.long().to(self.device),
+            output_hidden_states=self.frozen,
+            return_dict=True,
+        )
+        states: Tensor = found[0]
+        if self.frozen:  # the last layer serves the task that it was pretrained on
+            layers = found.hidden_states
+            states = torch.cat([layers[len(layers) // 2], layers[-2]], -1)
+        places = [row * width + place for row, each in enumerate(windows) for place in each.places]
+        return states.flatten(0, 1)[places]
+
+
+def _batches(windows: list[Window]) -> Iterator[list[Window]]:
+    """`windows` is in order of length."""
+    batch: list[Window] = []
+    for window in windows:
+        if batch and len(window.ids) * (len(batch) + 1) > _BATCH:
+            yield batch
+            batch = []
+        batch.append(window)
+    yield batch
+
+
+def _quickest_precision(device: torch.device) -> AbstractContextManager[Any]:
+    """bfloat16 where the hardware multiplies it. Elsewhere it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.autocast("cuda", torch.bfloat16, enabled=native)
+    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast("cpu", torch.bfloat16, enabled=native)

@@ -1,0 +1,254 @@
+"""`laso.NeuralTagger`."""
+
+# ruff: noqa: E402
+import os
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from functools import partial
+from numbers import Real
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from laso._errors import InputError, InputTypeError, require_extra
+
+require_extra("transformers", "laso.NeuralTagger", "torch", "transformers")
+
+import numpy as np
+import torch
+
+from laso._checks import one_of, whole_number
+from laso._files import PathLike
+from laso._interrupts import one_interrupt
+from laso._learning.epochs import Epoch, run_epochs
+from laso.corpus.schemes import OUTSIDE
+from laso.corpus.tasks import TASKS, task_named
+from laso.neural.encoder import Encoder, pretrained, usable
+from laso.neural.training import Lesson, NetworkTrainee, cross_entropy, in_search, usual_epochs
+from laso.tagging.base import Dev, LabelLists
+from laso.tagging.calibration import Calibration
+from laso.tagging.examples import Examples
+from laso.tagging.features.source import FeatureSource, Sentence, fields_of, vector_keys
+from laso.tagging.labels import ALONE
+from laso.tagging.model import MAX_BEAM, Model, ModelSpec
+from laso.tagging.prediction import Predictor
+from laso.tagging.table import FeatureTable, SparseWeights
+from laso.tagging.text_tagger import TextTagger
+
+_LOSSES = ("cross-entropy", "search")
+_GAP = 12.0  # in log probability
+_HANDICAPS = (0.0, 1.0, 2.0, 3.0)  # for the label O, which a dev set chooses among
+
+
+@dataclass(eq=False)
+class NeuralTagger(TextTagger):
+    """A tagger that fine-tunes a pretrained encoder. It is the most accurate, and the slowest.
+
+    ```python
+    tagger = laso.NeuralTagger("ner", encoder="distilbert/distilroberta-base")
+    tagger.fit(train.sentences, train.labels, dev=dev)
+    tagger.annotate("Ada visited Paris.").spans
+    ```
+
+    The encoder scores each word's labels, and `Tagger`'s beam search finds the best legal sequence.
+    So it gives all of `Tagger`'s answers. It reads only the words, and sentences of any length.
+
+    Args:
+        task: As for `Tagger`.
+        encoder: The name or folder of a Hugging Face model of the BERT family.
+        frozen: Train only a last layer on top of it. That is several times quicker, and less
+            accurate.
+        loss: "cross-entropy" for each word's label alone, or "search" for `laso.search_loss`.
+        beam: The beam's greatest width.
+        epochs: Passes over the data. By default 3, or more for a small corpus or a frozen encoder.
+        learning_rate: The encoder's, at its peak.
+        seed: Seeds the last layer, shuffling and dropout.
+        device: Where the encoder runs, such as "cuda".
+        tokenizer: As for `Tagger`. It splits text into words; the encoder has its own for pieces.
+
+    Attributes:
+        history_: After `fit`, a `laso.Epoch` for each epoch.
+    """
+
+    _: KW_ONLY
+    encoder: PathLike = "distilbert/distilroberta-base"
+    frozen: bool = False
+    loss: str = "cross-entropy"
+    beam: int = 8
+    epochs: int | None = None
+    learning_rate: float = 1e-4
+    seed: int = 0
+    device: str = "cpu"
+
+    _KIND = "neural-tagger"
+    _SOURCES: ClassVar[dict[str, type[FeatureSource]]] = {Encoder.kind: Encoder}
+
+    def fit(
+        self,
+        sentences: Iterable[Sentence],
+        labels: LabelLists,
+        dev: Dev | None = None,
+        *,
+        on_epoch: Callable[[Epoch], None] | None = None,
+        on_progress: Callable[[int], None] | None = None,
+    ) -> Self:
+        """As `Tagger.fit`. A `dev` set also settles the balance of precision and recall."""
+        self._check()
+        train = Examples.checked(self.task, sentences, labels, "").with_labels("")
+        label_sets, held_out = train.label_sets(), Examples.of_dev(self.task, dev)
+        templates = [["bias"]] * len(label_sets)
+        spec = ModelSpec(self.task, ["word"], [], templates, label_sets, int(self.beam), _GAP, None)
+        spec.check_size()
+        for each in filter(None, (train, held_out)):  # fail now, not after an epoch
+            spec.read(each.sentences)
+        lesson, device = self._lesson(train, spec), usable(self.device)
+        about = {"options": self._to_json()} | self._about(sentences, None)
+        outputs = sum(len(each.moves) for each in label_sets)
+        with torch.random.fork_rng([]), one_interrupt():
+            torch.manual_seed(self.seed)
+            network = pretrained(self.encoder, outputs, frozen=bool(self.frozen)).to(device)
+            spec = replace(spec, sources=[Encoder(network, outputs)])
+            self._learn(spec, lesson, held_out, about, on_epoch, on_progress)
+        return self
+
+    @classmethod
+    def load(cls, path: PathLike, *, device: str = "cpu") -> Self:
+        """The tagger that `save` wrote. The file holds the whole encoder, and no code."""
+        return super().load(path).set_params(device=device)
+
+    def set_params(self, **options: Any) -> Self:
+        """Change options for the next `fit`. A new `device` takes effect at once."""
+        if "device" in options and self.__sklearn_is_fitted__():
+            _encoder_of(self._model.spec).network.to(usable(options["device"]))
+        return super().set_params(**options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | ({"device": "cpu"} if "_model" in vars(self) else {})
+
+    def _lesson(self, train: Examples, spec: ModelSpec) -> Lesson:
+        train = train.subset([n for n, own in enumerate(train.sentences) if len(own)])
+        only_spans = TASKS[self.task].layers == (True,)
+        return Lesson(
+            [fields_of([sentence], 1) for sentence in train.sentences],
+            train.gold(spec.labels),
+            spec.labels,
+            partial(in_search, width=spec.beam) if self.loss == "search" else cross_entropy,
+            self._epochs_for(len(train.sentences)),
+            float(self.learning_rate),
+            {n for n, own in enumerate(train.labels) if only_spans and set(own) == {OUTSIDE}},
+        )
+
+    def _learn(
+        self,
+        spec: ModelSpec,
+        lesson: Lesson,
+        dev: Examples | None,
+        about: dict[str, Any],
+        on_epoch: Callable[[Epoch], None] | None,
+        on_progress: Callable[[int], None] | None,
+    ) -> None:
+        encoder, history = _encoder_of(spec), []
+        trainee = NetworkTrainee(
+            encoder.network, lesson, lambda: dev and _best_handicap(spec, dev)[0], on_progress
+        )
+
+        def note(epoch: Epoch) -> None:
+            history.append(epoch)
+            if on_epoch is not None:
+                on_epoch(epoch)
+
+        try:
+            run_epochs(trainee, epochs=lesson.epochs, patience=None, seed=self.seed, on_epoch=note)
+        except KeyboardInterrupt:
+            if trainee.steps:
+                trainee.finish()
+                self._finish(spec, dev, about, history)
+            raise
+        trainee.finish()
+        self._finish(spec, dev, about, history)
+
+    def _finish(
+        self, spec: ModelSpec, dev: Examples | None, about: dict[str, Any], history: list[Epoch]
+    ) -> None:
+        _encoder_of(spec).round_weights()
+        about = about | {"history": [asdict(replace(each, seconds=0.0)) for each in history]}
+        with _encoder_of(spec).remembering():
+            weights = _weights(spec, _best_handicap(spec, dev)[1] if dev else 0.0)
+            self._adopt(Model.quantise(spec, weights, (), Calibration(1.0), about))
+            self.history_ = history
+            if dev is not None:
+                self.calibrate(dev.sentences, dev.labels)
+
+    def _epochs_for(self, sentences: int) -> int:
+        return self.epochs or usual_epochs(sentences, frozen=self.frozen)
+
+    def _rereading(self) -> AbstractContextManager[None]:
+        return _encoder_of(self._searcher().spec).remembering()
+
+    def _check(self) -> None:
+        task_named(self.task)
+        one_of("loss", self.loss, _LOSSES)
+        whole_number("beam", self.beam, most=MAX_BEAM)
+        whole_number("seed", self.seed, least=0, most=2**63 - 1)
+        if self.epochs is not None:
+            whole_number("epochs", self.epochs)
+        if not isinstance(self.encoder, str | os.PathLike):
+            raise InputTypeError(f"encoder must be a name or a folder, not {self.encoder!r:.60}")
+        if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate < 1):
+            raise InputError(f"learning_rate must lie between 0 and 1, not {self.learning_rate!r}")
+        self._check_tokenizer()
+
+    def _rehearse(self) -> None:
+        super()._rehearse()
+        pretrained(self.encoder, 1).to(usable(self.device))
+
+    def _suits(self, spec: ModelSpec) -> bool:
+        return spec.task == self.task and len(spec.columns) == len(spec.sources) == 1
+
+    def _to_json(self) -> dict[str, Any]:
+        name = os.fspath(self.encoder)
+        return {
+            "task": self.task,
+            "encoder": Path(name).name if Path(name).exists() else name,
+            "frozen": bool(self.frozen),
+            "loss": self.loss,
+            "beam": int(self.beam),
+            "epochs": self.epochs and int(self.epochs),
+            "learning_rate": float(self.learning_rate),
+            "seed": int(self.seed),
+        }
+
+    @classmethod
+    def _from_json(cls, values: dict[str, Any]) -> Self:
+        return cls(**values, tokenizer=None, device="cpu")
+
+
+def _encoder_of(spec: ModelSpec) -> Encoder:
+    encoder = spec.source(Encoder)
+    assert encoder is not None
+    return encoder
+
+
+def _weights(spec: ModelSpec, handicap: float) -> SparseWeights:
+    """Each of the network's outputs counts once, for its own move. O starts `handicap` behind."""
+    rows, first = [], 0
+    for layer, labels in enumerate(spec.labels):
+        keys = vector_keys(layer, *spec.vector_shape)[first:]
+        rows += [(keys[move], move, 1.0) for move in range(len(labels.moves))]
+        first += len(labels.moves)
+        if labels.scheme and (ALONE, OUTSIDE) in labels.moves:
+            (bias,) = spec.template_set.layers[layer]
+            rows.append((bias.seed, labels.moves.index((ALONE, OUTSIDE)), -handicap))
+    kinds = np.uint32, np.int64, np.float32
+    return SparseWeights._make(map(np.array, zip(*sorted(rows), strict=True), kinds))
+
+
+def _best_handicap(spec: ModelSpec, dev: Examples) -> tuple[float, float]:
+    """The best score on `dev`, and the least handicap that gives it."""
+
+    def score(handicap: float) -> float:
+        predictor = Predictor(spec, FeatureTable.frozen(_weights(spec, handicap), spec.n_labels))
+        return dev.score(predictor.predict(dev.sentences, spec.plan()))
+
+    with _encoder_of(spec).remembering():
+        return max(((score(each), each) for each in _HANDICAPS), key=lambda pair: pair[0])
