@@ -43,6 +43,11 @@ def test_an_old_learner_has_its_weights():
     assert unpickled("learner-v1").weights_ == weights != {}
 
 
+def test_what_moved_with_the_compiler_is_found():
+    assert pickle.loads(b"claso._protocol.hashing\nfeature\n.") is laso.feature
+    assert pickle.loads(b"claso._protocol.marks\nInterpreted\n.").__name__ == "Interpreted"
+
+
 def test_old_answers_and_settings_open():
     values = unpickled("values-v1")
     assert values["unfitted"].get_params() == laso.Tagger("ner", beam=3).get_params()

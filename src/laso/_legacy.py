@@ -1,6 +1,7 @@
 """Opens the pickles of the first release, which name modules that have since moved."""
 
 import sys
+from importlib import import_module
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -18,6 +19,7 @@ class _Items(tuple[Any, ...]):
 
 _MODULES = {
     "_decoding": "api constraints output settings",
+    "_protocol": "hashing marks",
     "_tagging": "answers blueprint calibration feature_tagger labels lexicon memory model scales "
     "tagger templates views",
 }
@@ -49,6 +51,8 @@ def _find(name: str) -> Any:
         return _Fields
     if name in ("Labels", "Scale", "Template", "View", "Register"):
         return _Items
+    if name == "Interpreted":
+        return import_module("laso._compiler.marks").Interpreted
     if name.startswith("_"):
         raise AttributeError(name)
     return getattr(sys.modules["laso"], name)

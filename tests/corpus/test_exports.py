@@ -114,6 +114,21 @@ def test_the_task_chooses_between_chunks_and_entities(task, columns, labels):
     assert (corpus.columns, corpus.label_columns) == (list(columns), list(labels))
 
 
+def test_chunks_are_known_by_their_noun_phrases_or_by_their_share():
+    for text in ("a B-NP O\nb O B-PER\n", "a B-SN O\nb B-SV B-PER\n"):
+        assert laso.read(saved("a", text), "chunk").label_columns == ["2"]
+
+
+def test_parts_of_speech_are_not_taken_for_bare_types():
+    with pytest.raises(laso.InputError, match="'N' is not a span tag"):
+        laso.read(saved("a", "a N\nb N\nc O\n"), "ner")
+
+
+def test_a_fault_in_an_array_names_its_line():
+    with pytest.raises(laso.InputError, match="line 4: a sentence is an object"):
+        laso.read(saved("a.json", '[{\n"tokens":\n["a"]},\n7]'))
+
+
 def test_a_model_is_scored_on_the_column_that_it_learned():
     with pytest.warns(UserWarning, match="has chunks and entities"):
         run("train", saved("a", BOTH), "-o", "entities")
@@ -199,6 +214,10 @@ def test_label_studio_tasks_that_are_skipped_or_disputed():
 def test_offsets_that_fit_as_code_points_are_read_so():
     row = {"text": "🎉 Ada ran", "spans": [[2, 5, "PER"]]}
     assert laso.read([row]).labels == [["O", "B-PER", "O"]]
+    row = {"text": "🎉🎉🎉", "spans": [[2, 4, "X"]]}
+    assert laso.read([row], offsets="utf-16").labels == [["O", "B-X", "O"]]
+    row = {"text": "🎉🎉a🎉", "spans": [[4, 5, "X"]]}
+    assert laso.read([row], offsets="utf-16").labels == [["O", "O", "B-X", "O"]]
 
 
 @pytest.mark.parametrize(
