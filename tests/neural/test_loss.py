@@ -445,3 +445,10 @@ def test_targets_may_be_a_tensor_that_is_padded_as_for_cross_entropy():
 def test_the_end_token_must_be_given():
     with pytest.raises(TypeError, match="search_loss needs eos"):
         laso.search_loss(Recurrent(), [1], [[END]], laso.Beam(2))
+
+
+@pytest.mark.parametrize(("score", "message"), [(math.nan, "NaN"), (math.inf, "inf, too large")])
+def test_a_score_that_cannot_be_added_is_refused(score, message):
+    model = fixed([-9, 0, 1], [-9, 0, score], [0, 0, 0])
+    with pytest.raises(laso.InputError, match=f"step 2: the model gave {message}"):
+        laso.search_loss(model, [0], [[1, 1, END]], laso.Beam(2), eos=END)

@@ -5,8 +5,9 @@ model does. A shortlist gives the beam the same candidates in the same order.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from math import inf
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,27 +17,24 @@ from laso.decoding.output import Tokens
 from laso.decoding.problem import Prefix
 from laso.decoding.scores import Row, ScoreReader
 
+_Move = tuple[int, int, float]  # its parent's place in the beam, its token and its score
 _NO_PARENT = [Entry(Prefix(log_prob=-inf), 0)]  # pads a beam that is not full
 
 
 class ShortlistSearch(BeamSearch):
     """A plain beam, which reads its candidates from a `Shortlister` if it has one."""
 
-    shortlist: tuple[list[int], list[int], list[float]] | None = None  # parents, tokens, scores
+    shortlist: list[_Move] | None = None
 
     def candidates(self, group: Group, rows: list[Row], taken: list[Prefix]) -> Iterable[Entry]:
         if self.shortlist is None:
             return super().candidates(group, rows, taken)
-        return self._listed(group.live, zip(*self.shortlist, strict=True))
+        return self._listed(group.live, self.shortlist)
 
-    def _listed(
-        self, live: list[Entry], moves: Iterable[tuple[int, int, float]]
-    ) -> Iterator[Entry]:
+    def _listed(self, live: list[Entry], moves: list[_Move]) -> Iterator[Entry]:
         ends, new = self.problem.vocabulary.ends, tuple.__new__  # twice as fast as calling a class
         last = len(live[0].prefix.tokens) + 1 == self.problem.limit
         for parent, token, score in moves:
-            if score == -inf:
-                return
             (tokens, scores, total, _, _, states), row = live[parent]
             ended = token in ends
             child = (*tokens, token), (*scores, score), total + score, ended, ended or last, states
@@ -50,11 +48,13 @@ class Shortlister(ScoreReader):
         super().__init__(ends, head=0, raw=True)
         self._searches, self._length = searches, length
 
-    def rows(self, log_probs: Any, count: int, step: int) -> list[Row]:
-        rows = super().rows(log_probs, count, step)
+    def _read(self, table: Any, step: int) -> list[Row]:
+        # The usual checks, on each token's best score. Only a lost gold prefix needs its row.
+        super()._read(table.amax(0, keepdim=True), step)
+        scores = table.cpu().double().numpy()
         if going := [search for search in self._searches if search.groups[0].live]:
-            self._rank(going, log_probs.detach().cpu().double().numpy())
-        return rows
+            self._rank(going, scores)
+        return cast(list[Row], _RowsOnDemand(scores))
 
     def _rank(self, searches: list[ShortlistSearch], table: NDArray[np.float64]) -> None:
         beams = [search.groups[0].live for search in searches]
@@ -62,15 +62,23 @@ class Shortlister(ScoreReader):
         parents = [entry for beam in beams for entry in beam + _NO_PARENT * (width - len(beam))]
         scores = table[[entry.row for entry in parents]]
         before = np.array([entry.prefix.log_prob for entry in parents])
-        costs = -(before[:, None] + scores).reshape(len(beams), -1)
-        places = costs.argsort()[:, : self._length + 1]
-        best = np.take_along_axis(costs, places, 1)
-        # Of equals, the earlier parent and the lower token come first. A stable sort is slower.
-        tied = ((best[:, 1:] == best[:, :-1]) & (best[:, 1:] < inf)).any(1)
-        places[tied] = costs[tied].argsort(kind="stable")[:, : self._length + 1]
-        scores = np.where(
-            best < inf, np.take_along_axis(scores.reshape(costs.shape), places, 1), -inf
-        )
-        columns = (each[:, : self._length].tolist() for each in (*np.divmod(places, size), scores))
-        for search, shortlist in zip(searches, zip(*columns, strict=True), strict=True):
-            search.shortlist = shortlist
+        totals = (before[:, None] + scores).reshape(len(beams), -1)
+        last = max(width * size - self._length, 0)
+        floor = np.partition(totals, last)[:, last, None].clip(min=np.finfo(float).min)
+        moves = np.flatnonzero(totals >= floor)
+        # The sort is stable: of equals, the earlier parent and the lower token come first.
+        moves = moves[np.lexsort((-totals.take(moves), moves // (width * size)))]
+        columns = moves // size % width, moves % size, scores.take(moves)
+        listed = zip(*(column.tolist() for column in columns), strict=True)
+        counts = np.bincount(moves // (width * size), minlength=len(beams)).tolist()
+        for search, count in zip(searches, counts, strict=True):
+            search.shortlist = [*islice(listed, count)]
+
+
+class _RowsOnDemand(dict[int, Row]):
+    def __init__(self, table: NDArray[np.float64]) -> None:
+        self._table = table
+
+    def __missing__(self, index: int) -> Row:
+        token = int(self._table[index].argmax())
+        return Row(self._table, index, inf, [float(self._table[index, token])], [token])
