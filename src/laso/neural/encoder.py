@@ -52,7 +52,8 @@ class Encoder(FeatureSource):
     @contextmanager
     def remembering(self) -> Iterator[None]:
         """Within this, a sentence that comes again soon is not encoded again."""
-        outer, self._known = self._known, self._known or {}
+        outer = self._known
+        self._known = {} if outer is None else outer
         try:
             yield
         finally:

@@ -221,9 +221,10 @@ def _unit(rows: Floats) -> Floats:
 
 def _hashes(pieces: list[str], seeds: list[int]) -> NDArray[np.uint32]:
     """A letter of every piece at a time."""
-    codes = codes_of("".join(pieces := list(map(composed, pieces)))).astype(np.int64)
+    pieces = list(map(composed, pieces))
+    codes = codes_of("\0".join(pieces)).astype(np.int64)  # or an accent would join the piece before
     lengths, keys = np.array(list(map(len, pieces))), np.array(seeds, np.int64)
-    starts, going = lengths.cumsum() - lengths, np.arange(len(pieces))
+    starts, going = (lengths + 1).cumsum() - lengths - 1, np.arange(len(pieces))
     for place in range(lengths.max()):
         going = going[lengths[going] > place]
         keys[going] = mix(keys[going], codes[starts[going] + place])
