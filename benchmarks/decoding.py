@@ -1,128 +1,158 @@
-"""laso beside transformers' generate() and CTranslate2: float32, the same threads, the same work.
+"""laso beside transformers' generate() and CTranslate2: the same threads, the same work.
 
-    python benchmarks/decoding.py translate [--size 200]
-    python benchmarks/decoding.py continue --model distilbert/distilgpt2
+    python benchmarks/decoding.py translate [--size 200] [--beam 1] [--only generate laso]
+    python benchmarks/decoding.py continue | chat | summarise | transcribe | catalogue
 
 Each contender runs in a process of its own, so that its memory is its own. Linux only.
+`transcribe` needs espeak-ng, which reads sentences aloud.
 """
 
 import argparse
 import ctypes
 import gc
+import io
 import multiprocessing
 import os
+import random
 import re
+import subprocess
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-ALPHA = 0.75
-BATCH_SIZE = 16
-PROMPT_TOKENS = 300
+import torch
+import transformers
+from transformers import AutoConfig, AutoProcessor, AutoTokenizer
+
+import laso
+from laso import TextDecoder, generate
 
 
 class Job(NamedTuple):
     model: str
-    inputs: list[list[int]]
-    width: int
-    max_new_tokens: int
+    inputs: list  # token ids, or samples at 16 kHz
+    settings: dict | None  # as generate() names them; None for the model's own
     batch_size: int
-    threads: int
+    titles: list[str] | None = None  # the only outputs allowed
+    references: list[str] | None = None
+
+    @property
+    def hears(self):
+        return not isinstance(self.inputs[0], list)
 
 
 class Run(NamedTuple):
-    outputs: list[list[int]]  # without their end tokens
+    texts: list[str]
     seconds: float
     extra: float  # MB: the peak while decoding, over what the loaded model holds
     peak: float  # MB: the peak of the whole process, loading included
 
 
-def load_model(job):
-    import torch
-    from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
-
-    translates = AutoConfig.from_pretrained(job.model).is_encoder_decoder
-    kind = AutoModelForSeq2SeqLM if translates else AutoModelForCausalLM
-    return kind.from_pretrained(job.model, dtype=torch.float32)
-
-
-def load_tokenizer(name):
-    from transformers import AutoTokenizer
-
-    return AutoTokenizer.from_pretrained(name)
+def load(job):
+    if job.hears:
+        kind, reader = transformers.AutoModelForSpeechSeq2Seq, AutoProcessor
+    elif AutoConfig.from_pretrained(job.model).is_encoder_decoder:
+        kind, reader = transformers.AutoModelForSeq2SeqLM, AutoTokenizer
+    else:
+        kind, reader = transformers.AutoModelForCausalLM, AutoTokenizer
+    return kind.from_pretrained(job.model, dtype=torch.float32), reader.from_pretrained(job.model)
 
 
-def generate(job, *, sort=False):
-    import torch
+def ready_trie(titles, tokenizer, end):
+    root = {}
+    for tokens in tokenizer(titles)["input_ids"]:
+        node = root
+        for token in [*tokens, end]:
+            node = node.setdefault(token, {})
 
-    model, tokenizer = load_model(job), load_tokenizer(job.model)
-    end = model.generation_config.eos_token_id
-    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    def allowed(given, _, ids):
+        node = root
+        for token in ids[given:].tolist():
+            node = node.get(token, {})
+        return list(node) or [end]
 
-    def run(job):
+    return allowed
+
+
+def with_generate(job, *, sort=False, drop_in=False):
+    model, tokenizer = load(job)
+    causal = not model.config.is_encoder_decoder
+    if causal:
+        tokenizer.pad_token, tokenizer.padding_side = tokenizer.eos_token, "left"
+    catalogue = job.titles and drop_in and laso.OneOf(*job.titles)
+    trie = job.titles and not drop_in and ready_trie(job.titles, tokenizer, tokenizer.eos_token_id)
+
+    def run(job, warming=False):
         order = list(range(len(job.inputs)))
         if sort:
             order.sort(key=lambda index: -len(job.inputs[index]))
-        outputs = {}
+        texts = {}
         for first in range(0, len(order), job.batch_size):
             indices = order[first : first + job.batch_size]
-            ids = [job.inputs[index] for index in indices]
-            batch = tokenizer.pad({"input_ids": ids}, return_tensors="pt")
+            items, options = [job.inputs[index] for index in indices], dict(job.settings or {})
+            if job.hears:
+                batch = tokenizer(items, sampling_rate=16_000, return_tensors="pt")
+                options["language"] = "en"
+            else:
+                batch = tokenizer.pad({"input_ids": items}, return_tensors="pt")
+            given = batch["input_ids"].shape[1] if causal else 0
+            if catalogue:  # warming builds its index, as the other side has its trie
+                options |= {"constraints": catalogue, "tokenizer": tokenizer}
+            if trie:
+                options["prefix_allowed_tokens_fn"] = partial(trie, given)
+            if drop_in and (catalogue or not warming):  # otherwise its first call is timed
+                options["custom_generate"] = generate
             with torch.inference_mode():
-                rows = model.generate(
-                    **batch,
-                    num_beams=job.width,
-                    length_penalty=ALPHA,
-                    max_new_tokens=job.max_new_tokens,
-                    do_sample=False,
-                    pad_token_id=tokenizer.pad_token_id,
-                )
-            given = 1 if model.config.is_encoder_decoder else batch["input_ids"].shape[1]
-            for index, row in zip(indices, rows[:, given:].tolist(), strict=True):
-                outputs[index] = row[: row.index(end)] if end in row else row
-        return [outputs[index] for index in range(len(order))]
+                rows = model.generate(**batch, **options, do_sample=False)
+            found = tokenizer.batch_decode(rows[:, given:], skip_special_tokens=True)
+            texts |= zip(indices, found, strict=True)
+        return [texts[index] for index in range(len(order))]
 
     return run
 
 
-def with_laso(job, *, own_model=False, onednn=True):
-    import laso
-
-    if own_model:
-        decoder = laso.TextDecoder(load_model(job), load_tokenizer(job.model), onednn=onednn)
+def with_decoder(job, *, loaded=False, **options):
+    options |= {"all_settings": job.settings is None, "language": "en" if job.hears else None}
+    if loaded:
+        decoder = TextDecoder(*load(job), **options)
     else:
-        decoder = laso.TextDecoder.from_pretrained(job.model, onednn=onednn)
+        decoder = TextDecoder.from_pretrained(job.model, **options)
+    catalogue = laso.OneOf(*job.titles) if job.titles else ()
 
-    def run(job):
+    def run(job, warming=False):
+        settings = job.settings or {}
+        names = {"length_penalty": "alpha", "max_new_tokens": "max_new_tokens"}
         results = decoder.decode(
             job.inputs,
-            laso.Beam(job.width),
-            alpha=ALPHA,
-            max_new_tokens=job.max_new_tokens,
+            laso.Beam(settings["num_beams"]) if "num_beams" in settings else None,
             batch_size=job.batch_size,
+            constraints=catalogue,
+            **{ours: settings[theirs] for theirs, ours in names.items() if theirs in settings},
         )
-        return [list(each.best.tokens[: -1 if each.best.finished else None]) for each in results]
+        return [result.best.text if result.best else "" for result in results]
 
     return run
 
 
-def with_ctranslate2(job, folder):
+def with_ctranslate2(job, folder, compute_type):
     import ctranslate2
 
-    tokenizer = load_tokenizer(job.model)
-    translator = ctranslate2.Translator(folder, compute_type="float32", intra_threads=job.threads)
+    tokenizer, threads = AutoTokenizer.from_pretrained(job.model), torch.get_num_threads()
+    translator = ctranslate2.Translator(folder, compute_type=compute_type, intra_threads=threads)
 
-    def run(job):
+    def run(job, warming=False):
         results = translator.translate_batch(
             [tokenizer.convert_ids_to_tokens(ids) for ids in job.inputs],
             max_batch_size=job.batch_size,
-            beam_size=job.width,
-            length_penalty=ALPHA,
-            max_decoding_length=job.max_new_tokens,
+            beam_size=job.settings["num_beams"],
+            length_penalty=job.settings.get("length_penalty", 1),
+            max_decoding_length=job.settings["max_new_tokens"],
         )
-        return [tokenizer.convert_tokens_to_ids(each.hypotheses[0]) for each in results]
+        rows = [tokenizer.convert_tokens_to_ids(each.hypotheses[0]) for each in results]
+        return tokenizer.batch_decode(rows, skip_special_tokens=True)
 
     return run
 
@@ -134,12 +164,16 @@ def convert(name, folder):
 
 
 CONTENDERS = {
-    "generate": (generate, {}),
-    "generate-sorted": (generate, {"sort": True}),
-    "ctranslate2": (with_ctranslate2, {}),
-    "laso": (with_laso, {}),
-    "laso-loaded-model": (with_laso, {"own_model": True}),
-    "laso-no-onednn": (with_laso, {"onednn": False}),
+    "generate": with_generate,
+    "drop-in": partial(with_generate, drop_in=True),
+    "laso": with_decoder,
+    "generate-sorted": partial(with_generate, sort=True),
+    "drop-in-sorted": partial(with_generate, sort=True, drop_in=True),
+    "laso-int8": partial(with_decoder, int8=True),
+    "laso-loaded-model": partial(with_decoder, loaded=True),
+    "laso-no-onednn": partial(with_decoder, onednn=False),
+    "ctranslate2": partial(with_ctranslate2, compute_type="float32"),
+    "ctranslate2-int8": partial(with_ctranslate2, compute_type="int8"),
 }
 
 
@@ -147,77 +181,134 @@ def megabytes(field):
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
-def measure(prepare, options, job):
-    import torch
-    from transformers.utils import logging
-
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    torch.set_num_threads(job.threads)
-    run = prepare(job, **options)
-    run(job._replace(inputs=[job.inputs[0][:8]], max_new_tokens=2))  # brings the weights in
+def measure(prepare, job, threads):
+    torch.set_num_threads(threads)
+    run = prepare(job)
+    brief = (job.settings or {}) | {"max_new_tokens": 12 if job.titles else 3}
+    first = job.inputs[0] if job.hears else job.inputs[0][:8]
+    run(job._replace(inputs=[first], settings=brief), warming=True)  # brings the weights in
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # or memory freed while loading would hide what decoding takes
     loading, before = megabytes("VmHWM"), megabytes("VmRSS")
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     started = time.perf_counter()
-    outputs = run(job)
+    texts = run(job)
     seconds, peak = time.perf_counter() - started, megabytes("VmHWM")
-    return Run(outputs, seconds, peak - before, max(peak, loading))
+    return Run(texts, seconds, peak - before, max(peak, loading))
 
 
 def apart(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         return pool.submit(function, *arguments).result()
 
 
+def speak(sentence):
+    import soundfile
+    import soxr
+
+    wav = subprocess.run(["espeak-ng", "--stdout"], input=sentence.encode(), capture_output=True)
+    samples, rate = soundfile.read(io.BytesIO(wav.stdout), dtype="float32")
+    return soxr.resample(samples, rate, 16_000)
+
+
+def make_titles(lines, count):
+    """Runs of two to four of the corpus's words, drawn at random."""
+    words, draw, titles = re.findall(r"[A-Za-z]+", " ".join(lines)), random.Random(0), {}
+    while len(titles) < count:
+        titles[" " + " ".join(draw.choices(words, k=draw.randint(2, 4))).title()] = None
+    return list(titles)
+
+
+TASKS = {  # the model, how many inputs, the beam's width, the batch size, the most new tokens
+    "translate": ("google-t5/t5-small", 200, 4, 16, 128),
+    "continue": ("distilbert/distilgpt2", 1, 8, 1, 64),
+    "chat": ("HuggingFaceTB/SmolLM2-135M-Instruct", 8, 1, 8, 48),
+    "summarise": ("facebook/bart-large-cnn", 2, None, 2, None),
+    "transcribe": ("openai/whisper-base", 4, 5, 4, 96),
+    "catalogue": ("distilbert/distilgpt2", 4, 64, 1, 24),
+}
+
+
 def make_job(args):
-    lines = (args.data / "wmt_en_de/newstest2014.eng").read_text(encoding="utf-8").splitlines()
+    english, german = (
+        (args.data / f"wmt_en_de/newstest2014.{language}").read_text("utf-8").splitlines()
+        for language in ("eng", "deu")
+    )
+    given = args.model, args.size, args.beam, args.batch_size, args.max_new_tokens
+    name, size, width, batch_size, limit = (
+        a or b for a, b in zip(given, TASKS[args.task], strict=True)
+    )
+    settings = width and {"num_beams": width, "max_new_tokens": limit or 128}
+    if width and width > 1:
+        settings["length_penalty"] = 0.75
+    job, lines = Job(name, [], settings, batch_size), english[:size]
+    if args.task == "transcribe":
+        return job._replace(inputs=list(map(speak, lines)))
+    tokenizer, longest = AutoTokenizer.from_pretrained(name), 512
     if args.task == "translate":
-        name = args.model or "google-t5/t5-small"
-        texts = ["translate English to German: " + line for line in lines[: args.size or 200]]
-        inputs = load_tokenizer(name)(texts)["input_ids"]
-        return Job(name, inputs, 4, args.max_new_tokens or 128, BATCH_SIZE, args.threads)
-    name = args.model or "distilbert/distilgpt2"
-    texts = [" ".join(lines[40 * index : 40 * index + 40]) for index in range(args.size or 1)]
-    inputs = load_tokenizer(name)(texts, truncation=True, max_length=PROMPT_TOKENS)["input_ids"]
-    return Job(name, inputs, 8, args.max_new_tokens or 64, 1, args.threads)
+        texts = ["translate English to German: " + line for line in lines]
+        job = job._replace(references=german[:size])
+    elif args.task == "chat":
+        chats = [[{"role": "user", "content": f"Explain this news: {line}"}] for line in lines]
+        texts = tokenizer.apply_chat_template(chats, add_generation_prompt=True, tokenize=False)
+    elif args.task == "catalogue":
+        texts = [f"News: {line}\nTitle:" for line in lines]
+        job = job._replace(titles=make_titles(english, args.titles))
+    else:
+        texts = [" ".join(english[40 * index : 40 * index + 40]) for index in range(size)]
+        longest = 300 if args.task == "continue" else 512
+    return job._replace(inputs=tokenizer(texts, truncation=True, max_length=longest)["input_ids"])
+
+
+def bleu(texts, references):
+    import sacrebleu
+
+    return f"{sacrebleu.corpus_bleu(texts, [references]).score:.1f}" if references else ""
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("task", choices=["translate", "continue"])
+    parser.add_argument("task", choices=TASKS)
     parser.add_argument("--data", type=Path, default=os.environ.get("LASO_DATA"))
     parser.add_argument("--model")
-    parser.add_argument("--size", type=int, help="sentences (200), or prompts (1)")
-    parser.add_argument("--max-new-tokens", type=int, help="128 to translate, 64 to continue")
+    for option in ("--size", "--beam", "--batch-size", "--max-new-tokens"):
+        parser.add_argument(option, type=int, help="each task has its own default")
+    parser.add_argument("--titles", type=int, default=200_000, help="in the catalogue")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--only", nargs="+", choices=CONTENDERS, help="the first is the baseline")
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        choices=CONTENDERS,
+        default=[*CONTENDERS][:3],
+        help="the first is the baseline",
+    )
     args = parser.parse_args()
     if args.data is None:
         parser.error("give --data, or set LASO_DATA, to the folder that holds wmt_en_de")
-    peers = ["generate-sorted", "ctranslate2"] if args.task == "translate" else []
-    names = args.only or ["generate", *peers, "laso"]
-    if "ctranslate2" in names and args.task != "translate":
+    converts = any(name.startswith("ctranslate2") for name in args.only)
+    if converts and args.task != "translate":
         parser.error("ctranslate2 takes part only in translate")
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     job = make_job(args)
 
-    print(f"{job.model}: {len(job.inputs)} inputs, beam {job.width}, {job.threads} thread(s)\n")
-    print("| Contender | Seconds | Speed-up | Same output | Extra MB | Peak MB |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print(f"{job.model}: {len(job.inputs)} inputs, {job.settings}, {args.threads} thread(s)\n")
+    print("| Contender | Seconds | Speed-up | Same output | BLEU | Extra MB | Peak MB |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     baseline = None
     with tempfile.TemporaryDirectory() as folder:
-        for name in names:
-            prepare, options = CONTENDERS[name]
-            if name == "ctranslate2":
-                apart(convert, job.model, folder)
-                options = {"folder": folder}
-            run = apart(measure, prepare, options, job)
+        if converts:
+            apart(convert, job.model, folder)
+        for name in args.only:
+            options = {"folder": folder} if name.startswith("ctranslate2") else {}
+            run = apart(measure, partial(CONTENDERS[name], **options), job, args.threads)
             baseline = baseline or run
-            same = sum(a == b for a, b in zip(run.outputs, baseline.outputs, strict=True))
+            same = sum(a == b for a, b in zip(run.texts, baseline.texts, strict=True))
             print(
                 f"| {name} | {run.seconds:.1f} | {baseline.seconds / run.seconds:.2f} "
-                f"| {same}/{len(run.outputs)} | {run.extra:.0f} | {run.peak:.0f} |",
+                f"| {same}/{len(run.texts)} | {bleu(run.texts, job.references)} "
+                f"| {run.extra:.0f} | {run.peak:.0f} |",
                 flush=True,
             )
 

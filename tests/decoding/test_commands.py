@@ -188,3 +188,29 @@ def test_a_trace_that_cannot_be_made_fails_before_decoding(run, tmp_path, option
     (tmp_path / "empty.txt").touch()
     out, error = run("decode", "a\n", *options)
     assert out == [] and message in error
+
+
+def test_choices_from_a_file_and_a_stop_string(run, tmp_path):
+    (tmp_path / "titles.txt").write_text("egg\nbed\n")
+    out, _ = run(
+        "decode",
+        "a\n",
+        "--choices=titles.txt",
+        "--ban=egg",
+        "--jsonl",
+        "--all-settings",
+        "--beam=2",
+    )
+    assert [(each["text"], each["choice"]) for each in json.loads(out[0])["hypotheses"]] == [
+        ("bed", 1)
+    ]
+    (whole,), _ = run("decode", "ab cd\n", "--beam=1", "--min-length=6")
+    (cut,), _ = run("decode", "ab cd\n", "--beam=1", f"--stop={whole.strip()[0]}")
+    assert whole.startswith(cut) and len(cut) < len(whole)
+
+
+def test_a_terminal_is_shown_escape_sequences_as_text(run, monkeypatch):
+    monkeypatch.setattr(type(tiny.tokenizer()), "decode", lambda *_, **__: "\x1b[5ma")
+    assert run("decode", "a\n") == (["\x1b[5ma"], None)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert run("decode", "a\n") == (["\\x1b[5ma"], None)

@@ -200,7 +200,8 @@ class DecodingProblem:
         for token, log_prob in moves:
             ended = not opening and (forced or token in self.vocabulary.ends)
             tokens, log_probs = (*prefix.tokens, token), (*prefix.token_log_probs, log_prob)
-            states = prefix.states if ended or opening else self._advanced(prefix.states, token)
+            plain = ended or opening or not self.matchers
+            states = prefix.states if plain else self._advanced(prefix.states, token)
             goal = ended or last or self.stops(tokens)
             if states is None or (goal and not self.accepts(states)):
                 self.refused += 1

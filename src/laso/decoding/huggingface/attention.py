@@ -54,16 +54,17 @@ class Store:
 
     def keep_columns(self, columns: Tensor, spare: int) -> None:
         """Keep each input's `columns` [inputs, count], and make room for `spare` more."""
-        inputs, count = columns.shape
+        # Spare columns repeat the first: attention multiplies even those that it masks.
+        columns = torch.nn.functional.pad(columns, (0, spare))
         # A layer at a time, so that the old store and the new are never both whole.
         for tensors in (self.keys, self.values):
             for layer, old in enumerate(tensors):
-                # Zeros, because attention multiplies even the columns that it masks.
-                new = old.new_zeros(inputs, old.shape[1], count + spare, old.shape[3])
-                for row, chosen in enumerate(columns.to(old.device)):
-                    new[row, :, :count] = old[row].index_select(1, chosen)
-                tensors[layer] = new
-        self.positions = torch.nn.functional.pad(self.positions.gather(1, columns), (0, spare))
+                inputs, heads, capacity, size = old.shape
+                firsts = torch.arange(inputs * heads, device=old.device).view(inputs, heads, 1)
+                chosen = (firsts * capacity + columns.to(old.device)[:, None]).flatten()
+                new = old.reshape(-1, size).index_select(0, chosen)
+                tensors[layer] = new.view(inputs, heads, -1, size)
+        self.positions = self.positions.gather(1, columns)
 
 
 NAME = "laso_shared"
@@ -101,7 +102,7 @@ class Step(DynamicCache):
         self._own_mask = self._additive(self._seated(sees))
         # The keys that the model may come back with, each kept alive so that its id stays its own.
         self._masks: dict[int, tuple[Tensor, Tensor | None]]
-        self._last_mask: tuple[Tensor | None, int, Tensor] = (None, 1, self._own_mask)
+        self._sums: dict[tuple[int, int, int], tuple[Tensor | None, Tensor]] = {}
         source_mask = (
             None if store.source_mask is None else self._additive(store.source_mask[:, None] != 0)
         )
@@ -133,17 +134,22 @@ class Step(DynamicCache):
         heads = query.shape[1]
         mask = self._mask(self._masks[id(keys)][1], bias, heads // groups)
         # Heads that share their keys become further queries, so the keys are never repeated.
-        queries = (
-            self._seated(query[:, :, 0]).transpose(1, 2).reshape(inputs, groups, -1, keys.shape[3])
-        )
+        queries = self._seated(query).view(inputs, seats.width, heads, -1).transpose(1, 2)
+        if groups < heads:
+            queries = queries.reshape(inputs, groups, -1, keys.shape[3])
         answer = scaled_dot_product_attention(queries, keys, values, mask, scale=scale)
         grid = answer.reshape(inputs, heads, seats.width, -1).transpose(1, 2)
-        rows = grid.flatten(0, 1) if seats.in_order else grid[seats.inputs, seats.places]
-        return rows.contiguous()[:, None]
+        rows = grid if seats.in_order else grid[seats.inputs, seats.places]
+        return rows.reshape(len(query), 1, heads, -1).contiguous()
 
     def _write(self, buffer: Tensor, states: Tensor) -> Tensor:
-        buffer[self._seats.inputs, :, self._written] = states[:, :, 0].to(buffer.dtype)
-        return buffer[:, :, : self._columns]
+        seats = self._seats
+        if seats.in_order:
+            grid = states.view(-1, seats.width, *buffer.shape[1::2]).transpose(1, 2)
+            buffer.narrow(2, self._columns - seats.width, seats.width).copy_(grid)
+        else:
+            buffer[seats.inputs, :, self._written] = states[:, :, 0].to(buffer.dtype)
+        return buffer.narrow(2, 0, self._columns)
 
     def _seated(self, rows: Tensor) -> Tensor:
         shape = (self._store.inputs, self._seats.width, *rows.shape[1:])
@@ -158,16 +164,18 @@ class Step(DynamicCache):
 
     def _mask(self, mask: Tensor | None, bias: Tensor | None, repeats: int) -> Tensor | None:
         """The mask with T5's bias [1, heads, 1, position] added. Layers mostly share the sum."""
-        if mask is not self._own_mask:
-            return mask if bias is None else bias if mask is None else mask + bias
-        last_bias, last_repeats, last = self._last_mask
-        if last_bias is not bias or last_repeats != repeats:
-            last = self._own_mask.repeat(1, 1, repeats, 1)
-            if bias is not None:
-                positions = self._store.positions[:, : self._columns]
-                last = last + bias[0, :, 0][:, positions].transpose(0, 1)[:, :, None]
-            self._last_mask = bias, repeats, last
-        return last
+        if mask is None or (bias is None and mask is not self._own_mask):
+            return bias if mask is None else mask
+        key = id(mask), id(bias), repeats
+        if key not in self._sums:
+            total, added = mask, bias
+            if mask is self._own_mask:
+                total = mask.repeat(1, 1, repeats, 1)
+                if bias is not None:
+                    positions = self._store.positions[:, : self._columns]
+                    added = bias[0, :, 0][:, positions].transpose(0, 1)[:, :, None]
+            self._sums[key] = bias, total if added is None else total + added
+        return self._sums[key][1]
 
 
 def _attention(

@@ -23,6 +23,9 @@ class TextSpelling(Spelling):
         self.tokenizer = tokenizer
         self._side = "text_target" if target else "text"
         self._skips = not special_tokens
+        self._is_direct = getattr(tokenizer, "is_fast", False) and not (
+            target and hasattr(tokenizer, "_switch_to_target_mode")
+        )
 
     @property
     def key(self) -> Hashable:
@@ -33,9 +36,16 @@ class TextSpelling(Spelling):
             for text in texts:
                 _check_unicode(text, f"the phrase {text!r}")
         tokenizer, unknown = self.tokenizer, self.tokenizer.unk_token_id
-        runs: list[list[int]] = tokenizer(**{self._side: texts}, add_special_tokens=False)[
+        # One call as usual also sets the tokenizer inside, which is far quicker, to do the same.
+        few = texts[:1] if self._is_direct else texts
+        runs: list[list[int]] = tokenizer(**{self._side: few}, add_special_tokens=False)[
             "input_ids"
         ]
+        if self._is_direct:
+            encodings = tokenizer.backend_tokenizer.encode_batch_fast(
+                texts, add_special_tokens=False
+            )
+            runs = [each.ids for each in encodings]
         for text, run in zip(texts, runs, strict=True):
             if not run or (unknown in run and tokenizer.unk_token not in text):
                 raise InputError(f"the model's vocabulary cannot spell {text!r}")

@@ -1,12 +1,16 @@
-"""Linear layers for a CPU, through oneDNN: in float32, which suits a beam's few rows, or in int8.
+"""Faster layers for a CPU. Linear ones go through oneDNN, in float32 or in int8.
 
-PyTorch's operators for this are private, so a model uses them only after a trial.
+PyTorch's operators for that are private, so a model uses these layers only after a trial.
 """
 
 import ctypes
 import platform
+import threading
+import weakref
 from collections import Counter
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,22 +19,41 @@ from transformers.pytorch_utils import Conv1D
 
 _FEWEST_ROWS = 4  # with fewer, oneDNN saves less than a call to it costs
 _MOST_ROWS = 1024  # with more, packed weights gain nothing
+_MANY_WEIGHTS = 2**21
 _LARGEST_COPY = 2**28  # bytes
 _TYPICAL_ROWS = 64  # a hint for the packed layout; any number of rows works
 
 
-class _Linear(nn.Module):
-    def __init__(self, layer: Any) -> None:
-        super().__init__()
-        # Plain attributes, which are quicker to reach than parameters. Models ask a layer's
-        # weight for its type; one that computes with it fails its trial.
-        vars(self).update(weight=layer.weight.new_empty(0), bias=layer.bias)
+class _Layer(nn.Module):
+    """Passes its input on, as dropout does outside training."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return rows
 
     def __call__(self, rows: Tensor) -> Tensor:
-        product: Tensor = self.forward(rows)  # there are no hooks to run
-        return product
+        return self.forward(rows)  # there are no hooks to run
 
-    bias: Tensor | None
+
+class _RMSNorm(_Layer):
+    """In four operators, where transformers takes seven."""
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        weight = layer.weight.detach()
+        self.weight, self._gain = weight, weight * len(weight) ** 0.5
+        self._floor = weight.new_tensor(layer.variance_epsilon * len(weight)).sqrt()
+
+    def forward(self, rows: Tensor) -> Tensor:
+        lengths = torch.linalg.vector_norm(rows, dim=-1, keepdim=True)
+        return torch.div(rows, lengths.hypot_(self._floor)).mul_(self._gain)
+
+
+class _Linear(_Layer):
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        # Models ask a layer's weight for its type. One that computes with it fails its trial.
+        self.weight = layer.weight.detach().new_empty(0)
+        self.bias: Tensor | None = None if layer.bias is None else layer.bias.detach()
 
 
 class FastLinear(_Linear):
@@ -51,7 +74,7 @@ class FastLinear(_Linear):
         if self._packs[0] and _FEWEST_ROWS <= count <= _MOST_ROWS:
             self._pack()
         (matrix,) = self._matrix
-        if count < _FEWEST_ROWS and not matrix.is_mkldnn:
+        if not (matrix.is_mkldnn or _suits_onednn(count, matrix)):
             return nn.functional.linear(rows, matrix, self.bias)
         return _multiply(rows, matrix, self.bias)
 
@@ -78,26 +101,34 @@ class Int8Linear(_Linear):
     def __init__(self, layer: Any) -> None:
         super().__init__(layer)
         matrix = _matrix(layer)
-        self._scales = matrix.abs().amax(1).clamp_(min=1e-30) / 127
-        whole = (matrix / self._scales[:, None]).round_().to(torch.int8).contiguous()
+        steps = matrix.abs().amax(1).clamp_(min=1e-30) / 127
+        whole = (matrix / steps[:, None]).round_().to(torch.int8).contiguous()
         self._packed = torch.ops.onednn.qlinear_prepack(whole, [_TYPICAL_ROWS, whole.shape[1]])
-        self._zeros = torch.zeros(len(whole), dtype=torch.int64)
+        self._steps, self._zeros = steps, torch.zeros(len(whole), dtype=torch.int64)
 
     def forward(self, rows: Tensor) -> Tensor:
-        flat = rows.reshape(-1, rows.shape[-1])
-        steps = flat.abs().amax(1, keepdim=True).clamp_(min=1e-30).div_(127)
-        whole = torch.addcdiv(_MIDDLE, flat, steps).to(torch.uint8)
+        whole, steps = _quantised(rows)
         product: Tensor = torch.ops.onednn.qlinear_pointwise.default(
-            whole, 1.0, 128, self._packed, self._scales, self._zeros, None, 1.0, 0, torch.float32,
+            whole, 1.0, 128, self._packed, self._steps, self._zeros, None, 1.0, 0, torch.float32,
             "none", [], "",
         )  # fmt: skip
         product.mul_(steps)
-        return (product if self.bias is None else product.add_(self.bias)).view(
-            *rows.shape[:-1], -1
-        )
+        return product if self.bias is None else product.add_(self.bias)
 
 
-_MIDDLE = torch.tensor(128.5)  # the zero point, and a half, since a cast rounds down
+_latest = threading.local()  # queries, keys and values are all made from one input
+_STEP, _SIGN = torch.tensor(1 / 127), torch.tensor(128, dtype=torch.uint8)
+
+
+def _quantised(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Bytes, with 128 for zero, and what one step of each row is worth."""
+    if not hasattr(_latest, "rows") or _latest.rows() is not rows:
+        steps = rows.abs().amax(-1, keepdim=True).mul_(_STEP)
+        # A row of zeros gives any bytes, but their step is 0. Casts to int8 are the quick ones.
+        whole = torch.div(rows, steps).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(_SIGN)
+        _latest.rows, _latest.quantised = weakref.ref(rows), (whole.contiguous(), steps)
+    quantised: tuple[Tensor, Tensor] = _latest.quantised
+    return quantised
 
 
 def has_onednn(model: Any) -> bool:
@@ -107,7 +138,7 @@ def has_onednn(model: Any) -> bool:
 
 def fast(module: Any) -> Any:
     """For a twin of a model that is someone else's."""
-    return FastLinear(module) if _is_plain(module) else module
+    return FastLinear(module) if _is_linear(module) else _lighter(module)
 
 
 def packing(model: Any) -> Callable[[Any], Any]:
@@ -115,8 +146,8 @@ def packing(model: Any) -> Callable[[Any], Any]:
     uses = Counter(id(weight) for _, weight in model.named_parameters(remove_duplicate=False))
 
     def change(module: Any) -> Any:
-        if not _is_plain(module):
-            return module
+        if not _is_linear(module):
+            return _lighter(module)
         tied = uses[id(module.weight)] > 1
         return FastLinear(module, packs=not tied or module.weight.nbytes <= _LARGEST_COPY)
 
@@ -124,7 +155,19 @@ def packing(model: Any) -> Callable[[Any], Any]:
 
 
 def int8(module: Any) -> Any:
-    return Int8Linear(module) if _is_plain(module) else module
+    return Int8Linear(module) if _is_linear(module) else _lighter(module)
+
+
+def _suits_onednn(rows: int, matrix: Tensor) -> bool:
+    """PyTorch's usual library is tuned for Intel, where it loses only on lopsided products."""
+    lopsided = matrix.numel() > _MANY_WEIGHTS and rows <= _TYPICAL_ROWS
+    return rows >= _FEWEST_ROWS and (lopsided or not _on_intel())
+
+
+@cache
+def _on_intel() -> bool:
+    about = Path("/proc/cpuinfo")
+    return "GenuineIntel" in (about.read_text() if about.is_file() else platform.processor())
 
 
 def _multiply(rows: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
@@ -138,16 +181,24 @@ def _matrix(layer: Any) -> Tensor:
     return matrix.T if isinstance(layer, Conv1D) else matrix
 
 
+def _lighter(module: Any) -> Any:
+    if type(module) is nn.Dropout:
+        return _Layer()
+    named = type(module).__name__.endswith(("RMSNorm", "T5LayerNorm"))
+    usual = named and hasattr(module, "variance_epsilon") and [*module._parameters] == ["weight"]
+    return _RMSNorm(module) if usual and _is_plain(module) else module
+
+
+def _is_linear(module: Any) -> bool:
+    return type(module) in (nn.Linear, Conv1D) and _is_plain(module)
+
+
 def _is_plain(module: Any) -> bool:
-    if type(module) not in (nn.Linear, Conv1D) or "forward" in vars(module):
-        return False
-    weight, hooked = module.weight, module._forward_hooks or module._forward_pre_hooks
-    return (
-        type(weight) is nn.Parameter
-        and weight.dtype == torch.float32
-        and weight.is_cpu
-        and not hooked
-    )
+    """Whether it is in float32 on the CPU, with nothing attached."""
+    weight = module.weight
+    hooked = module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module)
+    plain = type(weight) is nn.Parameter and weight.dtype == torch.float32
+    return plain and weight.is_cpu and not hooked
 
 
 def _return_free_memory() -> None:

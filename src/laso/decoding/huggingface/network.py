@@ -76,12 +76,10 @@ class Network:
                 return module
             if id(module) not in copies:
                 new = object.__new__(type(module))
-                vars(new).update(
-                    vars(module),
-                    training=False,
-                    _buffers=module._buffers.copy(),
-                    _modules={name: copied(child) for name, child in module._modules.items()},
-                )
+                children = {name: copied(child) for name, child in module._modules.items()}
+                vars(new).update(vars(module), _modules=children, _buffers=module._buffers.copy())
+                # As plain attributes, these are found without a call to `__getattr__`.
+                vars(new).update(children | module._parameters, training=False)
                 copies[id(module)] = change(new)
             return copies[id(module)]
 
@@ -98,7 +96,9 @@ class Network:
             arguments["input_ids"] = ids
         else:
             arguments["decoder_input_ids"] = ids
-            arguments["encoder_outputs"] = source.kind(last_hidden_state=source.hidden)
+            # Without a cache the model reads all of it, and some cannot read a repeated view.
+            hidden = source.hidden.contiguous() if cache is None else source.hidden
+            arguments["encoder_outputs"] = source.kind(last_hidden_state=hidden)
             if source.mask is not None:
                 arguments["attention_mask"] = source.mask
         if self._trims_logits:
