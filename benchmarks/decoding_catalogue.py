@@ -30,16 +30,16 @@ def main():
     decoder = laso.TextDecoder.from_pretrained("distilbert/distilgpt2")
     decoder.decode(queries[:1], laso.Beam(64), max_new_tokens=3)
 
-    print("| Titles | Seconds to index | Extra MB | Seconds a query |\n|--:|--:|--:|--:|")
+    print("| Titles | CPU seconds to index | Extra MB | CPU seconds a query |\n|--:|--:|--:|--:|")
     for size in args.sizes:
         titles = make_titles(lines, size)
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        before, started = megabytes("VmRSS"), time.perf_counter()
+        before, started = megabytes("VmRSS"), time.process_time()
         catalogue = laso.OneOf(*titles)
         decoder.decode([], constraints=catalogue)
-        indexed, extra = time.perf_counter(), megabytes("VmHWM") - before
+        indexed, extra = time.process_time(), megabytes("VmHWM") - before
         decoder.decode(queries, laso.Beam(64), constraints=catalogue, batch_size=1)
-        each = (time.perf_counter() - indexed) / QUERIES
+        each = (time.process_time() - indexed) / QUERIES
         print(f"| {size:,} | {indexed - started:.1f} | {extra:.0f} | {each:.2f} |", flush=True)
 
 

@@ -127,6 +127,8 @@ def test_int8_is_near_but_not_equal_and_ignores_the_batch(family, tmp_path):
     def steps(int8, size):
         decoder = laso.TextDecoder.from_pretrained(tmp_path, int8=int8)
         results = decoder.decode(TEXTS, constraints=laso.OneOf("a bad egg"), batch_size=size)
+        with torch.autocast("cpu"):
+            assert decoder.decode(TEXTS, max_new_tokens=2)[0].best
         return np.array([each.best.token_log_probs for each in results])
 
     coarse = steps(True, 5)
@@ -179,7 +181,10 @@ def test_chats_stop_strings_and_special_tokens():
     decoder = laso.TextDecoder(tiny.model("gpt2"), tokenizer, special_tokens=True)
     with pytest.raises(laso.InputError, match="no chat template"):
         decoder.decode([chat])
-    tokenizer.chat_template = "<s>{% for m in messages %}{{m.role}}.{{m.content}}{% endfor %}{% if add_generation_prompt %}.h{% endif %}"
+    tokenizer.chat_template = (
+        "<s>{% for m in messages %}{{m.role}}.{{m.content}}{% endfor %}"
+        "{% if add_generation_prompt %}.h{% endif %}"
+    )
     assert decoder.decode([chat], max_new_tokens=3) == decoder.decode(
         ["a.bad egg.h"], max_new_tokens=3
     )

@@ -296,7 +296,8 @@ def test_too_few_outputs_are_not_made_up():
     with pytest.warns(UserWarning, match="2 of the 4 sequences"):
         found = model.generate(
             torch.tensor([[5, 6]]), num_beams=4, num_return_sequences=4, max_new_tokens=4,
-            pad_token_id=3, prefix_allowed_tokens_fn=lambda _, ids: [7, 8] if len(ids) == 2 else [END],
+            pad_token_id=3,
+            prefix_allowed_tokens_fn=lambda _, ids: [7, 8] if len(ids) == 2 else [END],
             return_dict_in_generate=True, output_scores=True, custom_generate=laso.generate,
         )  # fmt: skip
     assert sorted(found.sequences[:, 2:].tolist()) == [[3, 3], [3, 3], [7, END], [8, END]]

@@ -15,6 +15,20 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, DynamicCache
 
+NAME = "laso_shared"
+
+# Arguments that leave attention as it is. A window does too, since no sequence outgrows it here.
+_HARMLESS = {
+    "dropout",
+    "is_causal",
+    "position_ids",
+    "cache_position",
+    "sliding_window",
+    "use_cache",
+}
+
+_CURRENT: ContextVar["Step"] = ContextVar("step")
+
 
 @dataclass
 class Store:
@@ -67,21 +81,6 @@ class Store:
         self.positions = self.positions.gather(1, columns)
 
 
-NAME = "laso_shared"
-
-# Arguments that leave attention as it is. A window does too, since no sequence outgrows it here.
-_HARMLESS = {
-    "dropout",
-    "is_causal",
-    "position_ids",
-    "cache_position",
-    "sliding_window",
-    "use_cache",
-}
-
-_CURRENT: ContextVar["Step"] = ContextVar("step")
-
-
 class Seats(NamedTuple):
     """Where each of the model's rows sits in a grid of [inputs, width]."""
 
@@ -100,13 +99,11 @@ class Step(DynamicCache):
         self._columns = sees.shape[1]
         self._written = seats.places + (self._columns - seats.width)
         self._own_mask = self._additive(self._seated(sees))
-        # The keys that the model may come back with, each kept alive so that its id stays its own.
-        self._masks: dict[int, tuple[Tensor, Tensor | None]]
-        self._sums: dict[tuple[int, int, int], tuple[Tensor | None, Tensor]] = {}
-        source_mask = (
-            None if store.source_mask is None else self._additive(store.source_mask[:, None] != 0)
-        )
+        source = store.source_mask
+        source_mask = None if source is None else self._additive(source[:, None] != 0)
+        # By the ids of keys and of biases, which are kept alive so that each id stays its own.
         self._masks = {id(each.keys): (each.keys, source_mask) for each in store.cross.layers}
+        self._sums: dict[tuple[int, int, int], tuple[Tensor | None, Tensor]] = {}
 
     @contextmanager
     def current(self) -> Iterator[None]:

@@ -74,8 +74,10 @@ class Trial:
     def adopt(self, backend: Backend) -> Any:
         """A twin of the model with the backend built in, to use in its place from now on."""
         twin, kind = self._network.twin(backend.change), type(self._network.model).__name__
-        if backend is INT8 and not self._agrees(NoCache(twin), backend):
-            raise InputError(f"in int8, this {kind} gives scores far from its own")
+        if backend is INT8:
+            if not self._agrees(NoCache(twin), backend):
+                raise InputError(f"in int8, this {kind} gives scores far from its own")
+            twin.model.is_quantized = True  # so that later trials allow for its rounding
         _VERDICTS[twin.model] = _make_up(twin.model), dict(self._verdicts)
         return twin.model
 

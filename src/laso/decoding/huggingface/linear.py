@@ -55,6 +55,12 @@ class _Linear(_Layer):
         self.weight = layer.weight.detach().new_empty(0)
         self.bias: Tensor | None = None if layer.bias is None else layer.bias.detach()
 
+    def __call__(self, rows: Tensor) -> Tensor:
+        if not torch.is_autocast_enabled("cpu"):
+            return self.forward(rows)
+        with torch.autocast("cpu", enabled=False):  # packed weights cannot be cast
+            return self.forward(rows.float())
+
 
 class FastLinear(_Linear):
     """Shares the layer's weights, unless it `packs` them into oneDNN's own layout."""
