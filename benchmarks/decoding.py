@@ -18,6 +18,7 @@ import re
 import subprocess
 import tempfile
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -289,6 +290,7 @@ def main():
     if converts and args.task != "translate":
         parser.error("ctranslate2 takes part only in translate")
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    warnings.filterwarnings("ignore", "Unfeasible length")  # of the short run that warms up
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     job = make_job(args)

@@ -171,6 +171,8 @@ def test_onednn_is_optional_and_checked(family, fault, tmp_path, monkeypatch):
         monkeypatch.setattr(torch.ops.mkldnn, fault, doubled)
     decoder = laso.TextDecoder.from_pretrained(tmp_path, onednn=fault != "off")
     assert decoder.cache == "shared"
+    decoder.decode(TEXTS[2:3], laso.Greedy(), max_new_tokens=3)
+    assert not any(getattr(layer, "packed", False) for layer in decoder._model.modules())
     assert_equal_to_the_engine(model, decoder, laso.Beam(3), max_new_tokens=5)
     if torch.backends.mkldnn.is_available():
         layers = decoder._model.modules()

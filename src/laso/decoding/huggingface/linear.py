@@ -15,10 +15,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 _FEWEST_ROWS = 4  # with fewer, oneDNN saves less than a call to it costs
-_MOST_ROWS = 1024  # with more, packed weights gain nothing
 _MANY_WEIGHTS = 2**21
 _LARGEST_COPY = 2**28  # bytes
 _TYPICAL_ROWS = 64  # a hint for the packed layout; any number of rows works
@@ -77,7 +77,8 @@ class FastLinear(_Linear):
 
     def forward(self, rows: Tensor) -> Tensor:
         count = rows.numel() // rows.shape[-1]
-        if self._packs[0] and _FEWEST_ROWS <= count <= _MOST_ROWS:
+        # Only a step of several rows packs. One greedy row is quicker with the weights as they are.
+        if self._packs[0] and count >= _FEWEST_ROWS and (rows.ndim == 2 or rows.shape[-2] == 1):
             self._pack()
         (matrix,) = self._matrix
         if not (matrix.is_mkldnn or _suits_onednn(count, matrix)):
@@ -190,6 +191,8 @@ def _matrix(layer: Any) -> Tensor:
 def _lighter(module: Any) -> Any:
     if type(module) is nn.Dropout:
         return _Layer()
+    if type(module) is NewGELUActivation:  # GPT-2's, written out in eight operators
+        return nn.GELU("tanh")
     named = type(module).__name__.endswith(("RMSNorm", "T5LayerNorm"))
     usual = named and hasattr(module, "variance_epsilon") and [*module._parameters] == ["weight"]
     return _RMSNorm(module) if usual and _is_plain(module) else module
