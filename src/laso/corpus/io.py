@@ -16,9 +16,9 @@ from laso.corpus.lists import labelled_items
 from laso.corpus.options import LabelNames, Names, ReadOptions
 from laso.corpus.reader import Reader, SavedColumns
 from laso.corpus.schemes import SCHEMES, rewrite
-from laso.corpus.selection import Example, Selection
+from laso.corpus.selection import Example, Selection, analysed, as_analyses
 from laso.corpus.sentence import LabelColumn, Labelled, Sentence, as_rows, by_sentence
-from laso.corpus.tasks import task_named
+from laso.corpus.tasks import PARSE, Analysis, any_task_named, task_named
 from laso.corpus.text import Tokenizer
 
 
@@ -111,11 +111,12 @@ def read(
         source: A file's name, "-" for standard input, or rows such as a Hugging Face dataset's.
             "conll2000" and "conll2000:test" stand for the two parts of that corpus.
         task: Take the columns that this task needs. By default, take whatever labels there are.
+            With "parse", a word's label is an `Analysis`.
         like: A tagger or a corpus. Read the columns that it was trained on, or read from.
         format: "columns", "conllu", "jsonl", "csv", "tsv", "inline", "brat" or "text". By default
             the file's name or its first lines tell.
         columns: The columns to read, words first, by name or by number from 1.
-        labels: The column of labels; for the joint task, two.
+        labels: The column of labels; for the joint task, two; for a parser, its fields.
         sentence: In a table, the column that tells sentences apart.
         tokenizer: A function from a text to its tokens, or its name as "module:function".
         encoding: The file's encoding.
@@ -188,10 +189,13 @@ def write(
     if isinstance(sentences, Corpus) and labels is None:
         sentences, labels = sentences
         labels = labels if any(label is not None for own in labels for label in own) else None
-    items = labelled_items([sentences] if isinstance(sentences, Document) else sentences, labels)
+    given = [sentences] if isinstance(sentences, Document) else sentences
+    items = _parsed_items(given, labels) if are_analyses(labels) else labelled_items(given, labels)
     if (first := next(items, None)) and isinstance(first.sentence, Passage) and target == "jsonl":
         target = format or "spans"  # a document keeps its text
-    _write(path, chain([first] if first else [], items), target, scheme, unknown)
+    parsed = first is not None and all(layer.name in Analysis._fields for layer in first.layers)
+    items = chain([first] if first else [], items)
+    _write(path, items, target, scheme, unknown, keep_names=parsed)
 
 
 def convert(
@@ -231,13 +235,28 @@ def known_examples(source: Readable, reader: Reader) -> tuple[Origin, Iterator[E
     return Origin(reader, selection, reader.noted(sample, selection)), chain([head], examples)
 
 
+def are_analyses(labels: object) -> bool:
+    """Whether these are lists of a parser's labels."""
+    lists = labels if isinstance(labels, Sequence) else ()
+    first = next((own[0] for own in lists if isinstance(own, Sequence) and own), None)
+    return isinstance(first, Analysis)
+
+
+def _parsed_items(sentences: Iterable[Any], labels: Any) -> Iterator[Labelled]:
+    items = list(labelled_items(sentences, None))
+    if len(items) != len(labels):
+        raise InputError(f"{len(items)} sentences, but {len(labels)} lists of labels")
+    for item, own in zip(items, labels, strict=True):
+        yield item._replace(layers=analysed(item.sentence, own))
+
+
 def _reader(task: str | None, like: Trained | None, options: ReadOptions) -> Reader:
     if like is None:
-        return Reader(options, None if task is None else task_named(task))
+        return Reader(options, None if task is None else any_task_named(task))
     if not hasattr(like, "_reader"):
         raise InputTypeError(f"like must be a Tagger or a Corpus, not {like!r:.60}")
     reader = like._reader(options)
-    if task is not None and reader.task and task_named(task).layers != reader.task.layers:
+    if task is not None and reader.task and any_task_named(task).layers != reader.task.layers:
         raise InputError(f"like is for the task {reader.task.name!r}, not {task!r}")
     return reader
 
@@ -249,9 +268,9 @@ def _corpora(source: Readable, reader: Reader, size: int | None) -> Iterator[Cor
         corpus = Corpus(Sentences(origin), [])
         for item in islice(items, size):
             corpus.sentences.append(as_rows(item.inputs))
-            corpus.labels.append(
-                as_rows([layer.labels for layer in item.layers] or [[None] * item.sentence.size])
-            )
+            layers = [layer.labels for layer in item.layers] or [[None] * item.sentence.size]
+            parsed = reader.task is PARSE
+            corpus.labels.append(as_analyses(item.layers) if parsed else as_rows(layers))
         if not corpus.sentences:
             return
         yield corpus
@@ -263,6 +282,8 @@ def _write(
     target: str | None,
     scheme: str,
     unknown: str | None,
+    *,
+    keep_names: bool = False,
 ) -> None:
     """With no `target`, the labels go back where they were read from."""
     one_of("scheme", scheme, SCHEMES)
@@ -270,7 +291,7 @@ def _write(
 
     def rewritten(item: Labelled) -> Labelled:
         layers = [_in_scheme(item.sentence, layer, scheme, mark) for layer in item.layers]
-        if target:
+        if target and not keep_names:
             names = ["pos", "tags"][2 - len(layers) :]
             layers = [layer._replace(name=name) for layer, name in zip(layers, names, strict=True)]
         return item._replace(layers=layers)

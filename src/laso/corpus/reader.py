@@ -18,7 +18,7 @@ from laso.corpus.formats.tables import TableSentence
 from laso.corpus.guess import Hints, Sample
 from laso.corpus.options import LabelNames, ReadOptions, listed
 from laso.corpus.schemes import kinds_of
-from laso.corpus.selection import Selection
+from laso.corpus.selection import Selection, TreebankSelection
 from laso.corpus.sentence import (
     PAUSE,
     WORD_NAMES,
@@ -26,7 +26,7 @@ from laso.corpus.sentence import (
     count_of,
     first_named,
 )
-from laso.corpus.tasks import Task
+from laso.corpus.tasks import PARSE, Task
 from laso.corpus.text import DEFAULT_TOKENIZER, tokenizer_name
 
 _PROMPT_SAMPLE = 200  # sentences
@@ -135,6 +135,10 @@ class Reader:
 
     def for_model(self, sample: Sample) -> Selection:
         """The same, with only as many inputs as the task or the model reads."""
+        if self.task is PARSE:
+            words = _inputs(sample, self._columns(sample, labelled=True), [])[:1]
+            named = listed(self.options.labels) or self.saved.labels
+            return TreebankSelection.of_fields(sample, words, named)
         selection = self.labelled(sample)
         first, inputs, named, width = (
             sample.first,
