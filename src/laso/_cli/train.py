@@ -6,27 +6,33 @@ from dataclasses import asdict, dataclass, fields
 from enum import StrEnum
 from pathlib import Path
 from time import perf_counter
-from typing import Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 from typer import Option
 
 import laso
-from laso._cli.options import GoldReading, Task, with_groups
+from laso._cli.options import GoldReading, with_groups
 from laso._cli.terminal import progress_bar, say
 from laso._errors import InputError, option
 from laso._files import check_writable, display_name, is_stdout, refuse_overwriting
 from laso._interrupts import one_interrupt
+from laso.corpus.options import listed
 from laso.corpus.schemes import OUTSIDE, kinds_of
 from laso.corpus.sentence import by_layer
-from laso.corpus.tasks import TASKS
+from laso.corpus.tasks import PARSE, TASKS, Analysis
 
+if TYPE_CHECKING:
+    Task = str
+else:
+    Task = StrEnum("Task", [*TASKS, PARSE.name])
 Preset = StrEnum("Preset", ["default", "fast"])
 Update = StrEnum("Update", ["perceptron", "alma"])
 When = StrEnum("When", ["laso", "early", "max-violation"])
 Moves = StrEnum("Moves", ["token", "chunk"])
 Loss = StrEnum("Loss", ["cross-entropy", "search"])
 AnyTagger: TypeAlias = "laso.Tagger | laso.NeuralTagger"
+AnyModel: TypeAlias = "AnyTagger | laso.Parser"
 
 _INTERRUPTED = 128 + signal.SIGINT  # the status that shells expect
 
@@ -63,12 +69,28 @@ class Settings:
     def files(self) -> list[object]:
         return [self.vectors, self.clusters, *(self.word_lists or ())]
 
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value not in (None, [])}
+
+    def wants_parser(self, labels: str | None) -> bool:
+        """A tagger learns one of a treebank's fields, so several of them are a parser's."""
+        named = {name.lower() for name in listed(labels)}
+        several = len(named) > 1 and named <= set(Analysis._fields)
+        return self.task == PARSE.name or (several and self.task in (None, "pos"))
+
+    def parser(self, earlier: Path | None) -> "laso.Parser":
+        given = {name: value for name, value in self.given().items() if name != "task"}
+        unfit = sorted(given.keys() - {each.name for each in fields(laso.Parser)})
+        for name in unfit + ["from"] * (earlier is not None):
+            raise InputError(f"{_flag(name)} does not go with --task parse")
+        return laso.Parser(**given)
+
     def tagger(self, earlier: Path | None, encoding: str) -> AnyTagger:
-        given = {name: value for name, value in asdict(self).items() if value not in (None, [])}
+        given = self.given()
         kind = laso.Tagger if self.encoder is None else laso.NeuralTagger
         for name in sorted(given.keys() - {each.name for each in fields(kind)}):
-            flag = option("word_list" if name == "word_lists" else name)
-            raise InputError(f"{flag} {'does not go with' if self.encoder else 'needs'} --encoder")
+            fault = "does not go with" if self.encoder else "needs"
+            raise InputError(f"{_flag(name)} {fault} --encoder")
         if self.encoder is not None:
             if earlier is not None:
                 raise InputError("--from does not go with --encoder")
@@ -99,38 +121,63 @@ def train(
     settings: Settings,
     reading: GoldReading,
 ) -> None:
-    """Train a tagger on a labelled file. Ctrl-C keeps the best model so far."""
+    """Train a tagger or a parser on a labelled file. Ctrl-C keeps the best model so far."""
     if is_stdout(output):
         raise InputError("a model is written to a file, not to a pipe")
     check_writable(output)
     refuse_overwriting(output, [data, dev, earlier, *settings.files()])
+    if settings.wants_parser(reading.labels):
+        parser = settings.parser(earlier)
+        corpus, held_out = _read(data, dev, PARSE.name, None, reading)
+        measure = "LAS" if "head" in corpus.label_columns else "accuracy"
+        _fit(parser, corpus, held_out, output, measure, None)
+        return
     tagger = settings.tagger(earlier, reading.encoding)
     # With no --task, a file that has both chunks and entities gives its entities.
-    options, like = asdict(reading), tagger if earlier else None
-    corpus = laso.read(data, None if earlier else settings.task or "ner", like=like, **options)
-    held_out = None if dev is None else laso.read(dev, like=corpus, **options)
+    task, like = (None, tagger) if earlier else (settings.task or "ner", None)
+    corpus, held_out = _read(data, dev, task, like, reading)
     for name, each in ((data, None if earlier else corpus), (dev, held_out)):
         if name and each:
             _require_spans(name, each, tagger.task)
-    sentences, labels = corpus
-    say(
-        f"Training on {len(sentences):,} sentences, {sum(map(len, sentences)):,} tokens "
-        f"(--columns {','.join(corpus.columns)} --labels {','.join(corpus.label_columns)})"
-    )
     if settings.task is None and earlier is None and _passes_over_chunks(corpus):
         warnings.warn(
             f"{display_name(data)} has chunks and entities, and the entities are learned; "
             "say which you mean with --task chunk, --task ner or --labels",
             stacklevel=1,
         )
+    measure, size = _measure(tagger.task, (held_out or corpus).labels), len(corpus.sentences)
+    _fit(tagger, corpus, held_out, output, measure, tagger._epochs_for(size) * size)
 
-    began, history = perf_counter(), getattr(tagger, "history_", None)
-    measure = _measure(tagger.task, (held_out or corpus).labels)
+
+def _flag(name: str) -> str:
+    return option("word_list" if name == "word_lists" else name)
+
+
+def _read(
+    data: str, dev: str | None, task: str | None, like: "AnyTagger | None", reading: GoldReading
+) -> tuple["laso.Corpus", "laso.Corpus | None"]:
+    corpus = laso.read(data, task, like=like, **asdict(reading))
+    return corpus, None if dev is None else laso.read(dev, like=corpus, **asdict(reading))
+
+
+def _fit(
+    model: AnyModel,
+    corpus: "laso.Corpus",
+    held_out: "laso.Corpus | None",
+    output: Path,
+    measure: str,
+    steps: int | None,
+) -> None:
+    sentences, labels = corpus
+    say(
+        f"Training on {len(sentences):,} sentences, {sum(map(len, sentences)):,} tokens "
+        f"(--columns {','.join(corpus.columns)} --labels {','.join(corpus.label_columns)})"
+    )
+    began, history = perf_counter(), getattr(model, "history_", None)
     with one_interrupt():
         try:
-            total = tagger._epochs_for(len(sentences)) * len(sentences)
-            with progress_bar("Training", total) as advance:
-                tagger.fit(
+            with progress_bar("Training", steps) as advance:
+                model.fit(
                     sentences,
                     labels,
                     held_out,
@@ -138,13 +185,13 @@ def train(
                     on_progress=advance,
                 )
         except KeyboardInterrupt:
-            if getattr(tagger, "history_", None) is history:
+            if getattr(model, "history_", None) is history:
                 say("Interrupted before anything was learned; no model was written")
             else:
                 news = "Interrupted; kept the best model so far in"
-                _save(tagger, _spare(output), news, began)
+                _save(model, _spare(output), news, began)
             raise typer.Exit(_INTERRUPTED) from None
-        _save(tagger, output, "Wrote", began)
+        _save(model, output, "Wrote", began)
 
 
 def _require_spans(source: str, corpus: "laso.Corpus", task: str) -> None:
@@ -180,10 +227,10 @@ def _spare(output: Path) -> Path:
     return output.with_stem(f"{output.stem}.interrupted") if output.is_file() else output
 
 
-def _save(tagger: AnyTagger, path: Path, what: str, began: float) -> None:
+def _save(model: AnyModel, path: Path, what: str, began: float) -> None:
     usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C now would lose all the training
     try:
-        tagger.save(path)
+        model.save(path)
     finally:
         signal.signal(signal.SIGINT, usual)
     say(f"{what} {path} ({path.stat().st_size / 1e6:.1f} MB) after {perf_counter() - began:.1f} s")

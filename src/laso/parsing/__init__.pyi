@@ -1,1 +1,4 @@
-__all__: list[str] = []
+from .documents import ParsedDocument
+from .parser import Analysis, Parser, ParseScores
+
+__all__ = ["Analysis", "ParseScores", "ParsedDocument", "Parser"]

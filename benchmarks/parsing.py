@@ -1,0 +1,145 @@
+"""The parser on UD English EWT: beside UDPipe 1, and by beam width and update rule.
+
+    python benchmarks/parsing.py train laso ewt.laso
+    python benchmarks/parsing.py train udpipe ewt.udpipe
+    python benchmarks/parsing.py test ewt.laso ewt.udpipe
+    python benchmarks/parsing.py search
+
+`--every N` trains on every Nth sentence. Times are CPU seconds, on one thread.
+"""
+
+import argparse
+import gzip
+import os
+import sys
+import tempfile
+from pathlib import Path
+from statistics import mean
+from time import process_time
+
+from measure import peak_mb, table
+
+import laso
+
+FIGURES = ("upos", "feats", "lemma", "uas", "las")
+SEEDS = range(3)
+SEARCHES = {
+    "Beam 1": {"beam": 1},
+    "Beam 2": {"beam": 2},
+    "Beam 4": {"beam": 4},
+    "Beam 8": {"beam": 8},
+    "Beam 4, ALMA": {"beam": 4, "update": "alma"},
+    "Beam 4, early update": {"beam": 4, "when": "early"},
+    "Beam 4, max-violation": {"beam": 4, "when": "max-violation"},
+}
+
+
+def treebank(part: str, folder: Path, every: int = 1) -> Path:
+    """A plain file, since UDPipe reads no other."""
+    packed = Path(os.environ.get("LASO_DATA", ""), f"ud_english_ewt/en_ewt-ud-{part}.conllu.gz")
+    if not packed.is_file():
+        sys.exit(f"set LASO_DATA to a folder that holds ud_english_ewt/{packed.name}")
+    sentences = gzip.decompress(packed.read_bytes()).strip().split(b"\n\n")[::every]
+    (path := folder / f"{part}.conllu").write_bytes(b"\n\n".join([*sentences, b""]))
+    return path
+
+
+def compile_parser() -> None:
+    """Keep compilation, and loading its result, out of the timings."""
+    words = [laso.Analysis("go", "VERB", "_", 0, "root"), laso.Analysis("!", "X", "_", 1, "punct")]
+    laso.Parser().fit([["Go", "!"]], [words]).predict([["Stop"]])
+
+
+def train_laso(source: Path, model: Path) -> None:
+    laso.Parser().fit(*laso.read(source, task="parse")).save(model)
+
+
+def train_udpipe(source: Path, model: Path) -> None:
+    """One pass of its tagger and one of its parser. Its defaults are 20 and 10."""
+    from ufal import udpipe
+
+    reader, sentences = udpipe.InputFormat.newConlluInputFormat(), udpipe.Sentences()
+    reader.setText(source.read_text("utf-8"))
+    while reader.nextSentence(sentence := udpipe.Sentence()):
+        sentences.append(sentence)
+    options = "none", "iterations=1", "iterations=1"
+    data = udpipe.Trainer.train("morphodita_parsito", sentences, udpipe.Sentences(), *options)
+    model.write_bytes(data if isinstance(data, bytes) else data.encode("utf-8", "surrogateescape"))
+
+
+def tagger_of(model: Path):
+    """A function that fills in one CoNLL-U file and writes another."""
+    if model.suffix != ".udpipe":
+        return laso.Parser.load(model).tag_file
+    from ufal import udpipe
+
+    loaded = udpipe.Model.load(str(model))
+
+    def tag_file(source: Path, output: Path) -> None:
+        steps = udpipe.Pipeline.DEFAULT, udpipe.Pipeline.DEFAULT
+        pipeline = udpipe.Pipeline(loaded, "conllu", *steps, "conllu")
+        output.write_text(pipeline.process(source.read_text("utf-8")), "utf-8")
+
+    return tag_file
+
+
+def train(options: argparse.Namespace, folder: Path) -> None:
+    source = treebank("train", folder, options.every)
+    if options.system == "laso":
+        compile_parser()
+    began = process_time()
+    {"laso": train_laso, "udpipe": train_udpipe}[options.system](source, options.model)
+    seconds, size = process_time() - began, options.model.stat().st_size / 1e6
+    print(f"{options.model.name}: {seconds:.0f} s, {peak_mb():.0f} MB of memory, {size:.1f} MB")
+
+
+def test(options: argparse.Namespace, folder: Path) -> None:
+    gold, output, rows = treebank(options.part, folder), folder / "found.conllu", []
+    (first := folder / "first.conllu").write_text("1\tGo" + "\t_" * 8 + "\n\n")
+    for model in options.models:
+        tag_file = tagger_of(model)
+        tag_file(first, output)
+        began = process_time()
+        tag_file(gold, output)
+        seconds = process_time() - began
+        scores = laso.evaluate(gold, output, task="parse").as_dict()
+        figures = (f"{scores[name]:.2f}" for name in FIGURES)
+        rows.append([model.name, *figures, f"{scores['tokens'] / seconds:,.0f}"])
+    table(f"EWT {options.part}", ["", "UPOS", "FEATS", "Lemmas", "UAS", "LAS", "Words/s"], rows)
+
+
+def search(options: argparse.Namespace, folder: Path) -> None:
+    """Features and lemmas are left out, to save time."""
+    source, dev = treebank("train", folder, options.every), treebank("dev", folder)
+    corpus = laso.read(source, task="parse", labels="upos,head,deprel")
+    compile_parser()
+
+    def row(name: str) -> list[str]:
+        began = process_time()
+        parsers = (laso.Parser(**SEARCHES[name], seed=seed).fit(*corpus) for seed in SEEDS)
+        las = [parser.evaluate(dev).las for parser in parsers]
+        seconds = (process_time() - began) / len(SEEDS)
+        return [name, f"{mean(las):.2f}", f"{min(las):.2f} to {max(las):.2f}", f"{seconds:.1f}"]
+
+    table(repr(corpus), ["", "Dev LAS", "Range", "Seconds"], map(row, SEARCHES))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    commands = parser.add_subparsers(required=True)
+    each = {run: commands.add_parser(run.__name__) for run in (train, test, search)}
+    for run, command in each.items():
+        command.set_defaults(run=run)
+    each[train].add_argument("system", choices=["laso", "udpipe"])
+    each[train].add_argument("model", type=Path)
+    each[test].add_argument("models", type=Path, nargs="+")
+    each[test].add_argument("--part", choices=["dev", "test"], default="test")
+    for run in (train, search):
+        each[run].add_argument("--every", type=int, default=1)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        options.run(options, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,197 @@
+"""A trained model of arcs: from tagged words, through compiled search, to heads and relations."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from laso._checks import whole_number
+from laso._errors import InputError
+from laso._modelfile import Arrays
+from laso._native.compiled import Compiled
+from laso._native.storage import Struct
+from laso._search.beam import LevelBeam
+from laso._search.loop import Search
+from laso._search.nodes import NONE
+from laso._search.tree import Tree
+from laso.parsing.features import COLUMNS, VIEWS, Scorer, Templates
+from laso.parsing.space import ArcSpace
+from laso.parsing.transitions import N_MOVES, Oracle, Stacks
+from laso.tagging.features.source import PackedBatch
+from laso.tagging.features.templates import Views
+from laso.tagging.table import FeatureTable, SparseWeights, blocks_for, is_crowded
+
+MAX_BEAM = 256
+MAX_RELATIONS = 1000
+NOTICE = "Compiling laso's parser for this machine. This happens once, within a minute."
+_MAX_CELLS, _MAX_TRAINING_CELLS = 400_000, 40_000  # a sentence's words times the beam's width
+_MAX_TEMPLATES, _MAX_SLOTS = 1000, 1 << 27  # or a small file could ask for a vast table
+_USUAL_LENGTH = 127  # a workspace for longer sentences is not kept
+_DTYPES = {"keys": np.uint32, "counts": np.uint16, "labels": np.uint16, "weights": np.int16}
+_NO_TREES = np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True)
+class ArcSpec:
+    """The gaps are in units of one update. The fields' names are part of the model file."""
+
+    relations: list[str]  # commonest first
+    root: str  # the root's relation
+    move_templates: list[str]
+    relation_templates: list[str]
+    beam: int
+    gap: float  # how far below the best a path may fall and stay in the beam
+    arc_gap: float  # the same for an arc among a node's moves, before its relations are scored
+    label_gap: float  # and for a relation among an arc's
+
+    @cached_property
+    def templates(self) -> list[Templates]:
+        both = self.move_templates, self.relation_templates
+        return [Templates.parse(texts, list(VIEWS)) for texts in both]
+
+    @property
+    def n_labels(self) -> int:
+        return max(N_MOVES, len(self.relations))
+
+    def build(
+        self, table: FeatureTable, longest: int, width: int, oracle: Oracle | None = None
+    ) -> tuple[ArcSpace, Search]:
+        """A beam search with room for sentences of up to `longest` words."""
+        check_length(longest, width, training=oracle is not None)
+        # A level holds the beam and, in training, as many siblings. One more move is tried.
+        max_nodes = (1 if oracle is None else 2) * width * (2 * longest + 2)
+        shared = Stacks(max_nodes), Views(list(VIEWS.values()), len(COLUMNS), longest | 1), table
+        moves, relations = self.templates
+        space = ArcSpace(
+            Scorer(moves, N_MOVES, *shared),
+            Scorer(relations, len(self.relations), *shared),
+            len(self.relations),
+            oracle or Oracle(_NO_TREES, _NO_TREES, 0),
+            width,
+        )
+        tree = Tree(space, max_nodes, per_key=1, max_moves=width * N_MOVES * len(self.relations))
+        beam = LevelBeam(tree, width, 1, sound=False)
+        beam.gap = space.gap = self.gap
+        space.arc_gap, space.label_gap = self.arc_gap, self.label_gap
+        return space, Search(beam)
+
+
+def check_length(words: int, width: int, *, training: bool) -> None:
+    if words > (most := (_MAX_TRAINING_CELLS if training else _MAX_CELLS) // width):
+        raise InputError(
+            f"a sentence of {words:,} words is too long for beam {width}, which takes {most:,}"
+        )
+
+
+class ParseJob(Struct):
+    def __init__(self, space: ArcSpace, search: Search) -> None:
+        self.space = space
+        self.search = search
+
+    def parse(
+        self, codes: NDArray[np.uint32], lengths: NDArray[np.int64], arcs: NDArray[np.int64]
+    ) -> None:
+        """Fill `arcs[0]` with heads and `arcs[1]` with relations, but for the roots."""
+        nodes = self.search.tree.nodes
+        offset = first = 0
+        for length in lengths:
+            offset = self.space.views.read(codes, offset, length)
+            self.search.run()
+            node = nodes[self.search.queue.finished.best()]
+            while node.parent != NONE:
+                self.space.write(nodes[node.parent], node, arcs, first)
+                node = nodes[node.parent]
+            first += length
+
+
+class ArcPredictor:
+    """Safe to share between threads: each call borrows a workspace of its own."""
+
+    def __init__(self, spec: ArcSpec, table: FeatureTable) -> None:
+        self.spec, self.table = spec, table
+        self._names = np.array([*spec.relations, spec.root], object)
+        self._idle: list[tuple[int, Compiled]] = []
+
+    def predict(self, text: PackedBatch, width: int | None = None) -> tuple[list[int], list[str]]:
+        """Each word's head and relation."""
+        width, longest = width or self.spec.beam, int(text.lengths.max(initial=0))
+        arcs = np.zeros((2, text.lengths.sum()), np.int64)
+        arcs[1] = len(self.spec.relations)
+        usual = longest <= _USUAL_LENGTH
+        job = self._borrow(width) if usual else self._workspace(longest, width)
+        job.call("parse", text.codes, text.lengths, arcs)
+        if usual:
+            self._idle.append((width, job))
+        return arcs[0].tolist(), self._names[arcs[1]].tolist()
+
+    def _borrow(self, width: int) -> Compiled:
+        try:
+            own, job = self._idle.pop()
+            if own == width:
+                return job
+        except IndexError:
+            pass
+        return self._workspace(_USUAL_LENGTH, width)
+
+    def _workspace(self, longest: int, width: int) -> Compiled:
+        return Compiled(ParseJob(*self.spec.build(self.table, longest, width)), notice=NOTICE)
+
+
+@dataclass(frozen=True)
+class ArcModel:
+    """`arrays` has each feature's key and count of weights, then each weight's label and value.
+
+    Values are whole multiples of `step`, in memory as on disk, so saving changes no prediction.
+    """
+
+    spec: ArcSpec
+    arrays: Arrays
+    step: float
+
+    @classmethod
+    def quantise(cls, spec: ArcSpec, weights: SparseWeights) -> Self:
+        step = float(np.abs(weights.values).max(initial=1.0)) / np.iinfo(np.int16).max
+        found = (*np.unique(weights.keys, return_counts=True), weights.labels)
+        arrays = zip(_DTYPES.items(), (*found, np.rint(weights.values / step)), strict=True)
+        return cls(spec, {name: array.astype(kind) for (name, kind), array in arrays}, step)
+
+    @cached_property
+    def predictor(self) -> ArcPredictor:
+        keys, counts, labels, values = map(self.arrays.__getitem__, _DTYPES)
+        scaled = (values * self.step).astype(np.float32)
+        weights = SparseWeights(np.repeat(keys, counts), labels.astype(np.int64), scaled)
+        return ArcPredictor(self.spec, FeatureTable.frozen(weights, self.spec.n_labels))
+
+    def header(self) -> dict[str, Any]:
+        return asdict(self.spec) | {"step": self.step}
+
+    @classmethod
+    def from_contents(cls, header: dict[str, Any], arrays: Arrays) -> Self:
+        """Compiled code checks no bounds, so nothing from a file reaches it unchecked."""
+        step, own = float(header.pop("step")), {name: arrays[name] for name in _DTYPES}
+        spec = ArcSpec(**header | {gap: float(header[gap]) for gap in header if "gap" in gap})
+        whole_number("beam", spec.beam, most=MAX_BEAM)
+        lists = spec.relations, spec.move_templates, spec.relation_templates
+        keys, counts, labels, values = own.values()
+        sound = (
+            all(isinstance(each, list) for each in lists)
+            and all(isinstance(text, str) for text in chain(*lists, [spec.root]))
+            and 0 < len(spec.relations) <= MAX_RELATIONS
+            and max(map(len, lists[1:])) <= _MAX_TEMPLATES
+            and spec.templates
+            and all(gap >= 0 for gap in (spec.gap, spec.arc_gap, spec.label_gap))
+            and 0 < step < 1e9
+            and all(own[name].dtype == t and own[name].ndim == 1 for name, t in _DTYPES.items())
+            and len(keys) == len(counts)
+            and counts.sum() == len(labels) == len(values)
+            and np.all(counts > 0)
+            and not is_crowded(keys)
+            and len(keys) * blocks_for(spec.n_labels) <= max(_MAX_SLOTS, 32 * len(values))
+            and np.all(labels < spec.n_labels)
+        )
+        if not sound:
+            raise InputError("its parts do not fit together")
+        return cls(spec, own, step)

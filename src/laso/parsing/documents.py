@@ -1,0 +1,151 @@
+"""Runs a parser over files and texts: to fill them in, to score them, or to annotate them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain, pairwise
+from typing import Any, TypeAlias
+
+from laso._checks import whole_number
+from laso._errors import InputTypeError
+from laso._files import PathLike, write_text
+from laso.corpus.batches import Parts, batches
+from laso.corpus.document import Document
+from laso.corpus.evaluation import ParseScores
+from laso.corpus.formats.passages import Passage
+from laso.corpus.formats.registry import FORMATS, Readable, format_named_by, target_of, written
+from laso.corpus.io import known_examples
+from laso.corpus.options import listed
+from laso.corpus.reader import Reader
+from laso.corpus.selection import as_fields
+from laso.corpus.sentence import LabelColumn, Labelled, Sentence, by_sentence
+from laso.corpus.tasks import Analysis
+from laso.corpus.text import words_of
+from laso.parsing import drawing
+from laso.parsing.morphology import shaped
+from laso.tagging.documents import OutputOptions
+
+Predict: TypeAlias = Callable[[list[list[str]]], list[list[Analysis]]]
+
+_BATCH, _SHARED_BATCH = 2000, 50_000  # words, for one thread and for several
+
+
+@dataclass(frozen=True)
+class ParsedDocument(Document):
+    """What `Parser.annotate` finds in a text. A notebook draws its trees.
+
+    It is a `Document` with no `spans`. `laso.write` writes it as CoNLL-U.
+
+    Attributes:
+        words: For each sentence, its words.
+        analyses: For each sentence, an `Analysis` of each word.
+    """
+
+    words: list[list[str]] = field(repr=False)
+    analyses: list[list[Analysis]] = field(repr=False)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The text, and each sentence's words with their characters, ready for JSON."""
+        words = zip(chain(*self.words), self.tokens, chain(*self.analyses), strict=True)
+        found = [
+            {"text": word, "start": start, "end": end} | analysis._asdict()
+            for word, (start, end), analysis in words
+        ]
+        return {"text": self.text, "sentences": shaped(found, self.words)}
+
+    def _repr_html_(self) -> str:
+        return "".join(map(drawing.tree, by_sentence(self._labelled(0))))
+
+    def _labelled(self, number: int) -> Labelled:
+        return super()._labelled(number)._replace(layers=as_fields(list(chain(*self.analyses))))
+
+
+def annotate(predict: Predict, reader: Reader, texts: Iterable[Any]) -> Iterator[ParsedDocument]:
+    options = reader.with_tokenizer()
+
+    def passage(number: int, text: object) -> Passage:
+        if not isinstance(text, str):
+            raise InputTypeError(
+                f"text {number} must be a string, not {text!r:.60}; predict takes tokens"
+            )
+        return replace(Passage.of_text("", number, text.replace("\0", " "), options), text=text)
+
+    for batch in batches((passage(*each) for each in enumerate(texts)), _SHARED_BATCH):
+        parts = Parts(batch, [[each.column("tokens")] for each in batch])
+        answers = parts.grouped(predict(parts.sentences))
+        for each, edges, analyses in zip(batch, parts.edges, answers, strict=True):
+            sentences = [each.offsets[a:b] for a, b in pairwise(edges) if a < b]
+            yield ParsedDocument(
+                each.text,
+                [],
+                [(own[0][0], own[-1][1]) for own in sentences],
+                each.offsets,
+                [words_of(each.text, own) for own in sentences],
+                list(filter(None, analyses)),
+            )
+
+
+def tag_file(
+    predict: Predict,
+    reader: Reader,
+    source: Readable,
+    output: PathLike | None,
+    options: OutputOptions,
+    on_progress: Callable[[int], None] | None,
+) -> None:
+    names = [name for name in Analysis._fields if name in listed(reader.options.labels)]
+    with write_text(output) as out:
+        sample = reader.sample_promptly(source)
+        selection = reader.unlabelled(sample)
+        target: str | None = target_of(options.to, output) or "conllu"
+        named_alike = options.to is None and target == format_named_by(source)
+        if (named_alike or target == sample.format) and FORMATS[sample.format].write:
+            target = None  # the input itself, with the fields filled
+
+        def labelled() -> Iterator[Labelled]:
+            full = _BATCH if options.threads == 1 else _SHARED_BATCH
+            for batch in batches(sample.everything, full):
+                inputs = list(map(selection.read_inputs, batch))
+                parts = Parts(batch, inputs)
+                answers = parts.grouped(predict(parts.sentences))
+                for sentence, own, found in zip(batch, inputs, answers, strict=True):
+                    item = Labelled(sentence, own, as_fields(list(chain(*found)), names), {})
+                    yield from _with_text(item) if target == "conllu" else [item]
+                out.flush()
+                if on_progress:
+                    on_progress(len(batch))
+
+        items = labelled()
+        out.writelines(drawing.page(items) if target == "html" else written(items, target, output))
+
+
+def evaluate(
+    predict: Predict,
+    reader: Reader,
+    source: Readable,
+    confusions: int,
+    on_progress: Callable[[int], None] | None,
+) -> ParseScores:
+    origin, examples = known_examples(source, reader)
+    names = list(origin.selection.labels)
+    scores = ParseScores(whole_number("confusions", confusions, least=0))
+    for batch in batches(examples, _SHARED_BATCH):
+        answers = predict([example.inputs[0] for example in batch])
+        for example, found in zip(batch, answers, strict=True):
+            scores._add(example.labelled(), as_fields(found, names))
+        if on_progress:
+            on_progress(len(batch))
+    return scores
+
+
+def _with_text(item: Labelled) -> Iterator[Labelled]:
+    """The sentences of a raw text, with the comment and the marks by which CoNLL-U keeps it."""
+    if not isinstance(whole := item.sentence, Passage) or not whole.size:
+        yield item
+        return
+    joined = {a[1] for a, b in pairwise(whole.offsets) if a[1] == b[0]}
+    marks = ["SpaceAfter=No" if end in joined else "_" for _, end in whole.offsets]
+    parts = by_sentence(item._replace(layers=[*item.layers, LabelColumn("misc", marks, False)]))
+    for part, own in zip(parts, shaped(whole.offsets, (p.inputs[0] for p in parts)), strict=True):
+        text = " ".join(whole.text[own[0][0] : own[-1][1]].split())
+        sentence = Sentence(whole.source, whole.line, len(own), {})
+        yield part._replace(sentence=sentence, notes={"text": text})

@@ -1,0 +1,127 @@
+"""Lemmas: looked up for the words of the treebank, and made by an edit rule for the others."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher
+from functools import cache
+from itertools import chain
+from typing import NamedTuple, Self
+
+from laso.parsing.morphology import BLANK, Tagged
+from laso.tagging.tagger import Tagger
+
+_CASES = {"lower": str.lower, "same": str, "title": str.capitalize}
+_MOST_RULES = 400  # the commonest; a tagger's memory grows with its labels
+_FEWEST = 2  # words that a rule must serve
+_EPOCHS = 4
+_LONGEST = 100  # characters of a word that teaches a rule
+_CHOICES = 8  # rules to try on a word
+_TEMPLATES = [
+    *("bias", "word.lower[0]", "word.shape[0] column2[0]", "column2[0]", "column3[0]"),
+    *(f"word.suffix{n}[0] column2[0]" for n in range(1, 6)),
+    *(f"word.suffix{n}[0] column3[0]" for n in range(1, 5)),
+    *(f"word.suffix{n}[0]" for n in range(2, 8)),
+    *(f"word.prefix{n}[0] column2[0]" for n in range(1, 4)),
+    "word.shape[0] column3[0]",
+]
+
+Word = tuple[str, str, str]  # its form, part of speech and features
+
+
+class Rule(NamedTuple):
+    """Change the word's case, and then swap its prefix and its suffix for others."""
+
+    case: str
+    prefix: str
+    suffix: str
+    new_prefix: str
+    new_suffix: str
+
+    @classmethod
+    def between(cls, form: str, lemma: str) -> Self:
+        """The rule that keeps the most of the form."""
+        return min((cls._in_case(case, form, lemma) for case in _CASES), key=cls._size)
+
+    @classmethod
+    def read(cls, label: str) -> Self:
+        rule = cls(*json.loads(label))
+        if rule.case not in _CASES or not all(isinstance(part, str) for part in rule):
+            raise ValueError("a rule for lemmas is not sound")
+        return rule
+
+    def apply(self, form: str) -> str | None:
+        """None if the rule does not fit the word."""
+        form = _CASES[self.case](form)
+        stem = form[len(self.prefix) : max(0, len(form) - len(self.suffix))]
+        fits = stem and form.startswith(self.prefix) and form.endswith(self.suffix)
+        return (self.new_prefix + stem + self.new_suffix).strip() or None if fits else None
+
+    @classmethod
+    def _in_case(cls, case: str, form: str, lemma: str) -> Self:
+        form = _CASES[case](form)
+        if form == lemma:
+            return cls(case, "", "", "", "")
+        a, b, size = SequenceMatcher(None, form, lemma, autojunk=False).find_longest_match()
+        return cls(case, form[:a], form[a + size :], lemma[:b], lemma[b + size :])
+
+    def _size(self) -> int:
+        return sum(map(len, self[1:]))
+
+
+class Lemmatizer:
+    """`known` has the lemma of "form⇥pos", and of "form⇥pos⇥features" where that differs.
+
+    The tagger labels a word, as a sentence of its own, with a rule. It is None if the treebank
+    has no lemmas.
+    """
+
+    def __init__(self, known: dict[str, str], tagger: Tagger | None) -> None:
+        self.known, self.tagger = known, tagger
+        self._rules = {label: Rule.read(label) for label in tagger.classes_} if tagger else {}
+
+    @classmethod
+    def learn(cls, train: Tagged, lemmas: Iterable[str], seed: int) -> Self:
+        counts: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+        lessons, between = [], cache(Rule.between)
+        for (word, lemma), count in Counter(zip(_words(train), lemmas, strict=True)).items():
+            if lemma != BLANK:
+                counts[word][lemma] += count
+                counts[word[:2]][lemma] += count
+                short = max(len(word[0]), len(lemma)) <= _LONGEST
+                if short and (rule := between(word[0], lemma)).apply(word[0]):
+                    lessons.append((word, rule))
+        best = {key: own.most_common(1)[0][0] for key, own in counts.items()}
+        known = {"\t".join(k): v for k, v in best.items() if len(k) == 2 or v != best[k[:2]]}
+        if not lessons:
+            return cls(known, None)
+        # Each distinct word counts once, since new words are like the rare ones.
+        ranked = Counter(rule for _, rule in lessons).most_common(_MOST_RULES)
+        kept = {rule: json.dumps(rule) for rule, n in ranked if n >= min(_FEWEST, ranked[0][1])}
+        examples = zip(
+            *(([word], [kept[rule]]) for word, rule in lessons if rule in kept), strict=True
+        )
+        tagger = Tagger("pos", templates=_TEMPLATES, beam=1, seed=seed)
+        # This way no word sits out, and the copy is without the weights of training.
+        return cls(
+            known, Tagger.from_bytes(tagger.partial_fit(*examples, epochs=_EPOCHS).to_bytes())
+        )
+
+    def predict(self, tagged: Tagged) -> list[str]:
+        words, known = list(_words(tagged)), self.known.get
+        found = {word: known("\t".join(word)) or known("\t".join(word[:2])) for word in set(words)}
+        if self.tagger is None:
+            return [found[word] or BLANK for word in words]
+        new = [[word] for word, lemma in found.items() if lemma is None]
+        for (word,), (label,) in zip(new, self.tagger.predict(new), strict=True):
+            found[word] = self._rules[label].apply(word[0])
+        if unfit := [own for own in new if found[own[0]] is None]:
+            ranked = self.tagger.predict_nbest(unfit, _CHOICES)
+            for (word,), choices in zip(unfit, ranked, strict=True):
+                lemmas = (self._rules[each.labels[0]].apply(word[0]) for each in choices)
+                found[word] = next(filter(None, lemmas), None)
+        return [found[word] or word[0] for word in words]
+
+
+def _words(tagged: Tagged) -> Iterator[Word]:
+    return zip(chain.from_iterable(tagged.sentences), tagged.pos, tagged.features, strict=True)

@@ -1,0 +1,133 @@
+"""A trained parser's parts, what they learn from, and their place in its file."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from laso._errors import InputError
+from laso._modelfile import Arrays
+from laso.corpus.selection import analysed, check_fields
+from laso.corpus.sentence import Sentence, as_list
+from laso.corpus.tasks import Analysis
+from laso.parsing.arcs import ArcModel, check_length
+from laso.parsing.features import COLUMNS
+from laso.parsing.lemmas import Lemmatizer
+from laso.parsing.morphology import BLANK, Morphology, Rows, Tagged, shaped, split_tag
+from laso.tagging.features.source import PackedBatch, fields_of, pack
+from laso.tagging.tagger import Tagger
+
+
+def words_of(sentences: Sequence[Any], first: int = 0) -> list[list[str]]:
+    """Checked. `first` numbers the sentences in messages."""
+    words = fields_of(sentences, 1, first)
+    pack(words, sentences, 1, first)
+    return shaped(words, sentences)
+
+
+def for_arcs(rows: Rows, tags: list[str]) -> PackedBatch:
+    """What the model of arcs reads: the `COLUMNS` of each word."""
+    words = zip(chain.from_iterable(rows), tags, strict=True)
+    fields = [each for (word, kind), tag in words for each in (word, split_tag(tag)[0], tag, kind)]
+    return pack(fields, rows, len(COLUMNS))
+
+
+class Treebank(NamedTuple):
+    """Sentences that have words. Each known field has a value for every word."""
+
+    sentences: list[list[str]]
+    columns: dict[str, list[Any]]
+
+    @classmethod
+    def checked(
+        cls, sentences: Iterable[Any], labels: Iterable[Any], *, like: "Treebank | None" = None
+    ) -> Self:
+        """`like` is the training set, if this is a dev set."""
+        role = "" if like is None else "dev "
+        words, lists = words_of(as_list(f"{role}sentences", sentences)), as_list("labels", labels)
+        if len(words) != len(lists):
+            raise InputError(f"{len(words)} {role}sentences, but {len(lists)} lists of labels")
+        columns: dict[str, list[Any]] = {name: [] for name in like.columns} if like else {}
+        for number, (own, analyses) in enumerate(zip(words, lists, strict=True)):
+            for layer in analysed(Sentence("", number, len(own), {}), analyses, list(columns)):
+                columns.setdefault(layer.name, []).extend(layer.labels)
+        if not any(words):
+            raise InputError(f"the {role}sentences hold no tokens")
+        check_fields(columns, to_learn=True)
+        return cls(list(filter(None, words)), columns)
+
+    def tagged(self) -> Tagged:
+        pos = self.columns["upos"]
+        return Tagged(self.sentences, pos, self.columns.get("feats") or [BLANK] * len(pos))
+
+    def arcs(self) -> tuple[list[int], list[str]]:
+        return self.columns["head"], self.columns["deprel"]
+
+    def check_length(self, width: int) -> None:
+        check_length(max(map(len, self.sentences)), width, training=True)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    fields: list[str]  # of `Analysis`, that it predicts
+    morphology: Morphology
+    lemmatizer: Lemmatizer | None
+    arcs: ArcModel | None
+
+    def predict(self, sentences: list[list[str]], width: int | None) -> list[list[Analysis]]:
+        rows = self.morphology.rows(sentences)
+        tags = self.morphology.tags(rows)
+        tagged = self.morphology.complete(sentences, tags)
+        found: dict[str, Iterable[Any]] = {"upos": tagged.pos}
+        if "feats" in self.fields:
+            found["feats"] = tagged.features
+        if self.lemmatizer is not None:
+            found["lemma"] = self.lemmatizer.predict(tagged)
+        if self.arcs is not None:
+            text = for_arcs(rows, tags)
+            found["head"], found["deprel"] = self.arcs.predictor.predict(text, width)
+        columns = (found.get(name, repeat(None)) for name in Analysis._fields)
+        return shaped(list(map(Analysis._make, zip(*columns, strict=False))), sentences)
+
+    def contents(self) -> tuple[dict[str, Any], Arrays]:
+        """Each tagger's own file is an array of bytes."""
+        taggers = {f"tagger{n}": each for n, each in enumerate(self.morphology.taggers)}
+        if self.lemmatizer and self.lemmatizer.tagger:
+            taggers["rules"] = self.lemmatizer.tagger
+        header = {
+            "fields": self.fields,
+            "classes": self.morphology.classes,
+            "taggers": len(self.morphology.taggers),
+            "lemmas": self.lemmatizer and self.lemmatizer.known,
+            "arcs": self.arcs and self.arcs.header(),
+        }
+        arrays = {name: np.frombuffer(each.to_bytes(), np.uint8) for name, each in taggers.items()}
+        return header, arrays | (self.arcs.arrays if self.arcs else {})
+
+    @classmethod
+    def from_contents(cls, header: dict[str, Any], arrays: Arrays) -> Self:
+        fields = [name for name in Analysis._fields if name in header["fields"]]
+        check_fields(fields, to_learn=True)
+        taggers = [_tagger(arrays[f"tagger{n}"], 2) for n in range(max(1, header["taggers"]))]
+        lemmatizer = None
+        if "lemma" in fields:
+            rules = _tagger(arrays["rules"], 3) if "rules" in arrays else None
+            lemmatizer = Lemmatizer(_strings(header["lemmas"]), rules)
+        arcs = ArcModel.from_contents(header["arcs"], arrays) if "head" in fields else None
+        return cls(fields, Morphology(_strings(header["classes"]), taggers), lemmatizer, arcs)
+
+
+def _tagger(data: Any, columns: int) -> Tagger:
+    tagger = Tagger.from_bytes(data.tobytes())
+    if len(tagger.columns_) != columns:
+        raise InputError("a tagger in it reads other columns")
+    _strings(dict(enumerate(tagger.classes_)))
+    return tagger
+
+
+def _strings(table: dict[Any, Any]) -> dict[str, str]:
+    if "\0" in "".join(table.values()):
+        raise InputError("a label in it holds the NUL character")
+    return table
