@@ -1,0 +1,168 @@
+"""A spaCy component: `nlp.add_pipe("laso", config={"model": path})`.
+
+spaCy imports this for every pipeline that it builds, so laso's compiler is loaded only on use.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from spacy.language import Language
+from spacy.parts_of_speech import IDS
+from spacy.tokens import Doc, Span, Token
+
+import laso
+from laso._errors import InputError
+from laso._files import PathLike, write_atomically
+
+_CLASSES = {"tagger": "Tagger", "neural-tagger": "NeuralTagger", "parser": "Parser"}
+_FILE = "model.laso"
+
+
+@Language.factory("laso", default_config={"model": None, "spans_key": None})
+def make_component(
+    nlp: Language, name: str, model: str | Path | None, spans_key: str | None
+) -> "Component":
+    return Component(model, spans_key)
+
+
+class Component:
+    """Runs a tagger or a parser on spaCy's tokens. A saved pipeline holds a copy of the model.
+
+    Args:
+        model: The model's file.
+        spans_key: Put a tagger's spans in `doc.spans[spans_key]`, and not in `doc.ents`.
+    """
+
+    def __init__(self, model: PathLike | None, spans_key: str | None = None) -> None:
+        self._path, self._spans_key = model, spans_key
+        # A saved pipeline is built before `from_disk` runs, where this file may no longer exist.
+        self._data = Path(model).read_bytes() if model and Path(model).is_file() else None
+
+    @cached_property
+    def model(self) -> Any:
+        """The `laso.Tagger`, `laso.NeuralTagger` or `laso.Parser`."""
+        from laso._modelfile import kind_of
+
+        data = self.to_bytes()
+        try:
+            if (kind := kind_of(data)) not in _CLASSES:
+                raise InputError(f"it holds a {kind:.40}, not a tagger or a parser")
+            return getattr(laso, _CLASSES[kind]).from_bytes(data)
+        except InputError as error:
+            raise InputError(f"the laso component's model, {self._path}: {error}") from None
+
+    def __call__(self, doc: Doc) -> Doc:
+        return next(self.pipe([doc]))
+
+    def pipe(self, docs: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
+        """The sentences of so many documents go to the model at once."""
+        rest = iter(docs)
+        while batch := list(islice(rest, batch_size)):
+            sentences = list(map(_sentences, batch))
+            inputs = [self._inputs(tokens) for own in sentences for tokens in own]
+            answers = iter(self.model.predict(inputs))
+            for doc, own in zip(batch, sentences, strict=True):
+                fill = _fill_parse if isinstance(self.model, laso.Parser) else self._fill_tags
+                fill(doc, list(zip(own, answers, strict=False)))
+                yield doc
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        if self._data is None:
+            if not self._path:
+                raise InputError('the laso component needs config={"model": "FILE"}')
+            self._data = Path(self._path).read_bytes()
+        return self._data
+
+    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        self._data = data
+        for name in ("model", "_kinds"):
+            vars(self).pop(name, None)
+        return self
+
+    def to_disk(self, path: PathLike, *, exclude: Iterable[str] = ()) -> None:
+        data = self.to_bytes()
+        Path(path).mkdir(parents=True, exist_ok=True)
+        with write_atomically(Path(path, _FILE)) as file:
+            file.write(data)
+
+    def from_disk(self, path: PathLike, *, exclude: Iterable[str] = ()) -> Self:
+        self._path = Path(path, _FILE)
+        return self.from_bytes(self._path.read_bytes())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "model"}
+
+    @cached_property
+    def _kinds(self) -> tuple[bool, bool]:
+        """Whether a tagger gives plain labels, and whether it gives spans."""
+        return self.model.task in ("pos", "joint"), self.model.task != "pos"
+
+    def _inputs(self, tokens: list[Token]) -> list[Any]:
+        words = [token.text.replace("\0", " ") for token in tokens]
+        if len(columns := getattr(self.model, "columns_", ["word"])) == 1:
+            return words
+        tags = [token.tag_ or token.pos_ for token in tokens]
+        if columns[1:] != ["pos"] or not all(tags):
+            raise InputError(
+                f"this model reads {', '.join(columns)}; spaCy gives it words and, after a "
+                "component that tags them, parts of speech"
+            )
+        return list(zip(words, tags, strict=True))
+
+    def _fill_tags(self, doc: Doc, sentences: list[tuple[list[Token], list[Any]]]) -> None:
+        (plain, has_spans), spans = self._kinds, []
+        for tokens, labels in sentences:
+            layers = list(zip(*labels, strict=True)) if plain and has_spans else [labels]
+            for token, label in zip(tokens, map(str, layers[0]) if plain else (), strict=False):
+                token.tag_ = label
+                token.pos_ = label if label in IDS else token.pos_
+            for start, end, kind in laso.spans_of(layers[-1]) if has_spans else ():
+                spans.append(Span(doc, tokens[start].i, tokens[end - 1].i + 1, kind))
+        if has_spans and self._spans_key is not None:
+            doc.spans[self._spans_key] = spans
+        elif has_spans:  # as with spaCy's own recognizer, entities that are already set stay
+            free = [span for span in spans if not any(token.ent_type for token in span)]
+            doc.set_ents([*doc.ents, *free])
+
+
+def _sentences(doc: Doc) -> list[list[Token]]:
+    """Without white space. They end where an earlier component says, or else laso's splitter."""
+    from laso.corpus.text import breaks_at, sentence_starts
+
+    tokens = list(doc)
+    if doc.has_annotation("SENT_START"):
+        breaks = [sentence.start for sentence in doc.sents]
+    else:
+        offsets = [(token.idx, token.idx + len(token)) for token in tokens]
+        breaks = breaks_at(sentence_starts(doc.text, doc.lang_ or "en"), offsets)
+    runs = (tokens[a:b] for a, b in pairwise([0, *breaks, len(tokens)]))
+    return list(filter(None, ([token for token in run if not token.is_space] for run in runs)))
+
+
+def _fill_parse(doc: Doc, sentences: list[tuple[list[Token], list["laso.Analysis"]]]) -> None:
+    arcs = {}
+    for tokens, analyses in sentences:
+        for token, (lemma, pos, features, head, relation) in zip(tokens, analyses, strict=True):
+            token.pos_ = pos if pos in IDS else "X"
+            token.tag_ = token.tag_ or pos or ""
+            if lemma is not None:
+                token.lemma_ = token.text if lemma == "_" else lemma
+            if features is not None:
+                token.set_morph(features)
+            if head is not None:
+                arcs[token.i] = (tokens[head - 1].i, relation) if head else (token.i, "ROOT")
+    for token in doc:
+        if token.is_space:
+            token.pos_ = "SPACE"
+    if not arcs:
+        return
+    rows, before = [], min(arcs)
+    for index in range(len(doc)):  # white space hangs on the word before it, or on the first
+        before = index if index in arcs else before
+        head, relation = arcs.get(index, (before, "dep"))
+        rows.append(((head - index) % 2**64, doc.vocab.strings.add(relation or "dep")))
+    doc.from_array(["HEAD", "DEP"], np.array(rows, np.uint64))

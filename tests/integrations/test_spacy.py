@@ -1,0 +1,131 @@
+import subprocess
+import sys
+
+import pytest
+import toy
+from parsing import treebank
+
+import laso
+
+spacy = pytest.importorskip("spacy")
+
+TEXT = " katus geset  musum .\n\nstorum hundus gejagt selum ."
+WORDS = ["Ada", "visited", "New", "York", "."]
+SPANS, TAGS = ["B-PER", "O", "B-LOC", "I-LOC", "O"], ["PROPN", "VERB", "PROPN", "PROPN", "."]
+
+
+def pipeline(model, folder, before=(), **config):
+    model.save(folder / "model")
+    nlp = spacy.blank("en")
+    for name in before:
+        nlp.add_pipe(name)
+    nlp.add_pipe("laso", config={"model": str(folder / "model"), **config})
+    return nlp
+
+
+def parse_of(doc):
+    return [
+        [
+            (t.lemma_, t.pos_, str(t.morph) or "_", t.head.text, t.dep_)
+            for t in sentence
+            if not t.is_space
+        ]
+        for sentence in doc.sents
+    ]
+
+
+@pytest.mark.parametrize("before", [[], ["sentencizer"]])
+def test_a_parser_fills_spacys_own_tokens(tmp_path, before):
+    sentences = [line.split() for line in TEXT.split("\n\n")]
+    wanted = [
+        [
+            (*own[:3], words[own.head - 1], own.deprel) if own.head else (*own[:3], word, "ROOT")
+            for word, own in zip(words, analyses, strict=True)
+        ]
+        for words, analyses in zip(sentences, treebank.parser().predict(sentences), strict=True)
+    ]
+    nlp = pipeline(treebank.parser(), tmp_path, before)
+    assert parse_of(nlp(TEXT)) == wanted
+    assert [len(doc) for doc in nlp.pipe(["", " ", "a"])] == [0, 1, 1]
+
+
+def test_entities(tmp_path):
+    tagger = laso.Tagger("ner").fit([WORDS], [SPANS])
+    nlp, text = pipeline(tagger, tmp_path), "Ada visited New  York."
+    assert [(e.text, e.label_) for e in nlp(text).ents] == [("Ada", "PER"), ("New  York", "LOC")]
+    nlp.add_pipe("entity_ruler", first=True).add_patterns([{"label": "X", "pattern": "York"}])
+    assert [(e.text, e.label_) for e in nlp(text).ents] == [("Ada", "PER"), ("York", "X")]
+    doc = pipeline(tagger, tmp_path, spans_key="names")(text)
+    assert ([span.label_ for span in doc.spans["names"]], doc.ents) == (["PER", "LOC"], ())
+
+
+def test_tags_alone_and_with_spans(tmp_path):
+    doc = pipeline(laso.Tagger("pos").fit([WORDS], [TAGS]), tmp_path)(" ".join(WORDS))
+    assert ([t.tag_ for t in doc], [t.pos_ for t in doc]) == (TAGS, [*TAGS[:-1], ""])
+    joint = laso.Tagger("joint").fit([WORDS], [list(zip(TAGS, SPANS, strict=True))])
+    doc = pipeline(joint, tmp_path)(" ".join(WORDS))
+    assert ([t.tag_ for t in doc], [e.text for e in doc.ents]) == (TAGS, ["Ada", "New York"])
+
+
+def test_a_tagger_that_reads_parts_of_speech_takes_them_from_spacy(tmp_path):
+    sentences, labels = toy.corpus(30)
+    nlp = pipeline(laso.Tagger("chunk").fit(sentences, labels), tmp_path)
+    words, tags = map(list, zip(*sentences[0], strict=True))
+    doc = nlp(spacy.tokens.Doc(nlp.vocab, words, tags=tags))
+    assert [(e.start, e.end, e.label_) for e in doc.ents] == laso.spans_of(labels[0])
+    with pytest.raises(laso.InputError, match="this model reads word, pos"):
+        nlp("no tags")
+
+
+def test_pipe_sends_a_batch_at_once(tmp_path, monkeypatch):
+    nlp, sizes, predict = pipeline(treebank.parser(), tmp_path), [], laso.Parser.predict
+
+    def counting(parser, sentences):
+        sizes.append(len(sentences))
+        return predict(parser, sentences)
+
+    texts = [" ".join(words) for words in treebank.corpus(10)[0]]
+    wanted = [parse_of(nlp(text)) for text in texts]
+    monkeypatch.setattr(laso.Parser, "predict", counting)
+    assert list(map(parse_of, nlp.pipe(texts, batch_size=6))) == wanted
+    assert sizes == [6, 4]
+
+
+def test_a_saved_pipeline_runs_elsewhere_in_two_processes(tmp_path):
+    """With no import of laso, and without the model's first file."""
+    nlp = pipeline(treebank.parser(), tmp_path)
+    nlp.to_disk(tmp_path / "saved")
+    (tmp_path / "model").unlink()
+    program = (
+        "import spacy, sys; nlp = spacy.load(sys.argv[1])\n"
+        "docs = nlp.pipe([sys.argv[2]] * 4, n_process=2, batch_size=1)\n"
+        "print([[(t.head.i, t.dep_) for t in doc] for doc in docs])"
+    )
+    command = [sys.executable, "-c", program, tmp_path / "saved", TEXT]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed.strip() == str([[(t.head.i, t.dep_) for t in nlp(TEXT)]] * 4)
+
+
+def test_a_pipeline_comes_back_from_bytes_and_from_a_pickle(tmp_path):
+    import srsly
+
+    nlp = pipeline(treebank.parser(), tmp_path)
+    wanted = parse_of(nlp(TEXT))
+    (tmp_path / "model").unlink()
+    blank = spacy.blank("en")
+    blank.add_pipe("laso")
+    for copy in (blank.from_bytes(nlp.to_bytes()), srsly.pickle_loads(srsly.pickle_dumps(nlp))):
+        assert parse_of(copy(TEXT)) == wanted
+
+
+def test_a_missing_or_bad_model_is_named(tmp_path):
+    (tmp_path / "bad").write_text("no model")
+    for model, error, message in (
+        (None, laso.InputError, "needs config"),
+        (str(tmp_path / "lost"), FileNotFoundError, "lost"),
+        (str(tmp_path / "bad"), laso.InputError, "bad: .* not a laso model"),
+    ):
+        nlp = spacy.blank("en")
+        nlp.add_pipe("laso", config={"model": model})
+        with pytest.raises(error, match=message):
+            nlp("text")
