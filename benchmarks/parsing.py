@@ -3,6 +3,7 @@
     python benchmarks/parsing.py train laso ewt.laso
     python benchmarks/parsing.py train udpipe ewt.udpipe
     python benchmarks/parsing.py test ewt.laso ewt.udpipe
+    python benchmarks/parsing.py raw ewt.laso
     python benchmarks/parsing.py search
 
 `--every N` trains on every Nth sentence. Times are CPU seconds, on one thread.
@@ -11,8 +12,10 @@
 import argparse
 import gzip
 import os
+import re
 import sys
 import tempfile
+from itertools import accumulate, pairwise
 from pathlib import Path
 from statistics import mean
 from time import process_time
@@ -108,6 +111,40 @@ def test(options: argparse.Namespace, folder: Path) -> None:
     table(f"EWT {options.part}", ["", "UPOS", "FEATS", "Lemmas", "UAS", "LAS", "Words/s"], rows)
 
 
+def by_place(sentences: list[list[str]], analyses: list[list[laso.Analysis]]) -> dict[str, set]:
+    """What is said of each word. A word is known by its characters, white space aside."""
+    found: dict[str, set] = {"Words": set(), "Sentences": set(), "UPOS": set(), "LAS": set()}
+    start = 0
+    for words, own in zip(sentences, analyses, strict=True):
+        ends = list(accumulate((len("".join(word.split())) for word in words), initial=start))
+        places = [None, *pairwise(ends)]
+        found["Sentences"].add((start, start := ends[-1]))
+        for place, word in zip(places[1:], own, strict=True):
+            found["Words"].add(place)
+            found["UPOS"].add((place, word.upos))
+            found["LAS"].add((place, places[word.head], word.deprel.partition(":")[0]))
+    return found
+
+
+def raw(options: argparse.Namespace, folder: Path) -> None:
+    """F1 when each paragraph comes as plain text."""
+    parser, source = laso.Parser.load(options.model), treebank("test", folder)
+    gold, paragraphs, first = laso.read(source, task="parse"), [], 0
+    for paragraph in re.split(r"^# new(?:par|doc).*", source.read_text("utf-8"), flags=re.M):
+        if texts := re.findall(r"^# text = (.*)", paragraph, re.M):
+            own = slice(first, first := first + len(texts))
+            paragraphs.append((" ".join(texts), by_place(gold.sentences[own], gold.labels[own])))
+    texts, wanted = zip(*paragraphs, strict=True)
+    found = [by_place(each.words, each.analyses) for each in parser.annotate(texts)]
+
+    def f1(name: str) -> str:
+        pairs = [(a[name], b[name]) for a, b in zip(wanted, found, strict=True)]
+        right, total = sum(len(a & b) for a, b in pairs), sum(len(a) + len(b) for a, b in pairs)
+        return f"{200 * right / total:.2f}"
+
+    table("EWT test, from raw text", ["", *found[0]], [["F1", *map(f1, found[0])]])
+
+
 def search(options: argparse.Namespace, folder: Path) -> None:
     """Features and lemmas are left out, to save time."""
     source, dev = treebank("train", folder, options.every), treebank("dev", folder)
@@ -127,11 +164,12 @@ def search(options: argparse.Namespace, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     commands = parser.add_subparsers(required=True)
-    each = {run: commands.add_parser(run.__name__) for run in (train, test, search)}
+    each = {run: commands.add_parser(run.__name__) for run in (train, test, raw, search)}
     for run, command in each.items():
         command.set_defaults(run=run)
     each[train].add_argument("system", choices=["laso", "udpipe"])
-    each[train].add_argument("model", type=Path)
+    for run in (train, raw):
+        each[run].add_argument("model", type=Path)
     each[test].add_argument("models", type=Path, nargs="+")
     each[test].add_argument("--part", choices=["dev", "test"], default="test")
     for run in (train, search):

@@ -101,6 +101,17 @@ def test_a_model_of_version_1_answers_as_it_did():
     assert [list(map(list, own)) for own in found] == saved["predicted"]
 
 
+def test_vectors_tell_of_new_words_and_stay_in_the_model(tmp_path):
+    choose = random.Random(0)
+    kinds = {"".join(choose.sample("abcdefghij", 8)): choose.choice("AB") for _ in range(200)}
+    rows = (f"{w} {k == 'A':d} {k == 'B':d} {choose.random() / 9}\n" for w, k in kinds.items())
+    (path := tmp_path / "vectors.txt").write_text("".join(rows))
+    sentences, labels = [[w] for w in kinds], [[word(0, kind)] for kind in kinds.values()]
+    data = laso.Parser(vectors=path, epochs=1).fit(sentences[:150], labels[:150]).to_bytes()
+    path.unlink()
+    assert laso.Parser.from_bytes(data).predict(sentences[150:]) == labels[150:]
+
+
 def test_fields_that_are_not_given_are_not_learned():
     (sentences, labels), epochs = corpus(60), []
     labels = only(labels, "upos", "feats")
@@ -218,7 +229,7 @@ def opens_or_is_refused(header, arrays):
         return False
     (found,) = parser.predict([["katus", "geset", "Newum", "."]])
     assert "head" not in parser.fields_ or is_tree([word.head for word in found])
-    assert parser.annotate("katus geset.")._repr_html_()
+    assert parser.annotate("katus geset.", tokenizer="default")._repr_html_()
     return bool(parser.to_bytes())
 
 

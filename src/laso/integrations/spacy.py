@@ -5,6 +5,7 @@ spaCy imports this for every pipeline that it builds, so laso's compiler is load
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from importlib import import_module
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +15,7 @@ from spacy.language import Language
 from spacy.parts_of_speech import IDS
 from spacy.tokens import Doc, Span, Token
 
-import laso
+from laso import corpus, parsing
 from laso._errors import InputError
 from laso._files import PathLike, write_atomically
 
@@ -51,7 +52,7 @@ class Component:
         try:
             if (kind := kind_of(data)) not in _CLASSES:
                 raise InputError(f"it holds a {kind:.40}, not a tagger or a parser")
-            return getattr(laso, _CLASSES[kind]).from_bytes(data)
+            return getattr(import_module("laso"), _CLASSES[kind]).from_bytes(data)
         except InputError as error:
             raise InputError(f"the laso component's model, {self._path}: {error}") from None
 
@@ -66,7 +67,7 @@ class Component:
             inputs = [self._inputs(tokens) for own in sentences for tokens in own]
             answers = iter(self.model.predict(inputs))
             for doc, own in zip(batch, sentences, strict=True):
-                fill = _fill_parse if isinstance(self.model, laso.Parser) else self._fill_tags
+                fill = _fill_parse if isinstance(self.model, parsing.Parser) else self._fill_tags
                 fill(doc, list(zip(own, answers, strict=False)))
                 yield doc
 
@@ -120,7 +121,7 @@ class Component:
             for token, label in zip(tokens, map(str, layers[0]) if plain else (), strict=False):
                 token.tag_ = label
                 token.pos_ = label if label in IDS else token.pos_
-            for start, end, kind in laso.spans_of(layers[-1]) if has_spans else ():
+            for start, end, kind in corpus.spans_of(layers[-1]) if has_spans else ():
                 spans.append(Span(doc, tokens[start].i, tokens[end - 1].i + 1, kind))
         if has_spans and self._spans_key is not None:
             doc.spans[self._spans_key] = spans
@@ -143,7 +144,7 @@ def _sentences(doc: Doc) -> list[list[Token]]:
     return list(filter(None, ([token for token in run if not token.is_space] for run in runs)))
 
 
-def _fill_parse(doc: Doc, sentences: list[tuple[list[Token], list["laso.Analysis"]]]) -> None:
+def _fill_parse(doc: Doc, sentences: list[tuple[list[Token], list["parsing.Analysis"]]]) -> None:
     arcs = {}
     for tokens, analyses in sentences:
         for token, (lemma, pos, features, head, relation) in zip(tokens, analyses, strict=True):

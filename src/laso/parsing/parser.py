@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any, Self, overload
 
 from laso import _modelfile
-from laso._checks import one_of, whole_number
+from laso._checks import whole_number
 from laso._errors import InputError, InputTypeError, option
 from laso._files import PathLike, refuse_overwriting, write_atomically
 from laso._interrupts import one_interrupt
 from laso._learning.epochs import Epoch, run_epochs
-from laso._learning.laso import WHEN
 from laso._learning.rules import ALMA, RULES, Perceptron, as_rule
 from laso.corpus.evaluation import ParseScores as ParseScores
 from laso.corpus.formats.registry import Readable
@@ -34,6 +33,8 @@ from laso.parsing.morphology import MorphologyLesson
 from laso.parsing.pipeline import Pipeline, Treebank, for_arcs, words_of
 from laso.parsing.training import ArcTrainee, Settings, Trees
 from laso.tagging.base import Dev, LabelLists, NotFittedError
+from laso.tagging.features.vectors import Vectors
+from laso.tagging.tagger import Tagger
 from laso.tagging.text_tagger import split_options
 
 _KIND, _VERSION = "parser", 1
@@ -73,7 +74,7 @@ class Parser:
     when: str = "laso"
     epochs: int | None = None
     seed: int = 0
-    vectors: PathLike | None = None
+    vectors: PathLike | Vectors | None = None
     tokenizer: Tokenizer | str | None = None
     history_: list[Epoch] = field(init=False, repr=False)
 
@@ -300,6 +301,7 @@ class Parser:
             parser.history_ = [Epoch(**epoch) for epoch in about["history"]]
             parser._about = about | {"tokenizer": str(about["tokenizer"])}
             parser._pipeline = Pipeline.from_contents(header, arrays)
+        parser.vectors = parser._pipeline.morphology.taggers[0].vectors  # with their contents
         return parser
 
     def _to_json(self) -> dict[str, Any]:
@@ -308,18 +310,11 @@ class Parser:
         return {name: number and int(number) for name, number in numbers.items()} | {
             "update": self.update and [type(rule).__name__.lower(), asdict(rule)],
             "when": self.when,
-            "vectors": self.vectors and Path(self.vectors).name,
         }
 
     def _settings(self) -> Settings:
-        one_of("when", self.when, WHEN)
-        whole_number("seed", self.seed, least=0)
-        if not (callable(self.tokenizer) or isinstance(self.tokenizer, str | None)):
-            raise InputTypeError(
-                f"a tokenizer is a function or its name, not {self.tokenizer!r:.60}"
-            )
-        if not isinstance(self.vectors, str | os.PathLike | None):
-            raise InputTypeError(f"vectors must be a name or a file, not {self.vectors!r:.60}")
+        # These mean what they do for a tagger, which checks them.
+        Tagger(when=self.when, seed=self.seed, vectors=self.vectors, tokenizer=self.tokenizer)
         settings = Settings().for_alma() if isinstance(self._rule(), ALMA) else Settings()
         if self.beam is not None:
             settings = settings._replace(beam=whole_number("beam", self.beam, most=MAX_BEAM))
