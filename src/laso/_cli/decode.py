@@ -166,7 +166,9 @@ def decode(
             given = {number: each for number, each in window.items() if each is not None}
             advance(len(window) - len(given))
             inputs, gold = list(given.values()), page.references(given, decoder)
-            run = partial(decoder.decode, progress=advance, **options)
+            run: Callable[..., list[Result[Output]]] = partial(
+                decoder.decode, progress=advance, **options
+            )
             traced = run(inputs[: len(gold)], strategy, trace=True, references=gold) if gold else []
             results = chain(traced, run(inputs[len(gold) :], strategy))
             for number, each in window.items():
