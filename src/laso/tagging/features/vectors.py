@@ -32,7 +32,7 @@ _STEP = 0.335  # in standard deviations: the best for 16 levels of a normal vari
 # What follows is part of the model format.
 _MIDDLE = 7.5  # of the levels
 _MOST_PIECES, _LONGEST_PIECE = 6, 24
-_OPENING, _CONTINUING = 1, 2  # the seeds of the pieces' hashes
+_OPENING, _CONTINUING = 1 << 24, 2 << 24  # the hashes' seeds: no letter can cancel their bits
 _AS_WRITTEN, _UPPER, _LOWER = range(3)
 _ALPHABETS = 0x590  # Latin, Greek, Cyrillic and Armenian lie below this code point
 _HASH, _AT = ord("#"), ord("@")
