@@ -1,0 +1,197 @@
+import json
+import pickle
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pytest
+import toy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pretrained import write_encoder
+from running import records, run
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+
+import laso  # noqa: E402
+from laso.corpus.schemes import rewrite  # noqa: E402
+from laso.neural.encoder import ENCODERS, Encoder, pretrained  # noqa: E402
+from laso.neural.training import in_search  # noqa: E402
+from laso.tagging.examples import Examples  # noqa: E402
+from laso.tagging.labels import span_moves  # noqa: E402
+
+MODELS = Path(__file__).parents[1] / "models"
+pytestmark = pytest.mark.filterwarnings("ignore:only .* spans were found")
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    return write_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+def fitted(encoder, task="chunk", count=64, dev=None, **options):
+    options = {"epochs": 12, "learning_rate": 0.02} | options
+    return laso.NeuralTagger(task, encoder=encoder, **options).fit(*toy.for_task(task, count), dev)
+
+
+@pytest.fixture(scope="module")
+def tagger(encoder):
+    return fitted(encoder, dev=toy.corpus(20, seed=1))
+
+
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [
+        ("joint", {"epochs": 60}),
+        ("pos", {"frozen": True, "epochs": 150}),
+        ("ner", {"loss": "search"}),
+    ],
+)
+def test_it_learns(encoder, task, options):
+    assert fitted(encoder, task, **options).score(*toy.for_task(task, 30, seed=5)) > 0.75
+
+
+def test_its_file_gives_the_same_answers(tagger, tmp_path):
+    sentences = [[], ["", "[SEP]", "\ud800", " "], *toy.for_task("pos", 9, seed=2)[0]]
+    tagger.save(tmp_path / "model")
+    for other in (laso.load(tmp_path / "model"), pickle.loads(pickle.dumps(tagger))):
+        assert other.predict_spans(sentences) == tagger.predict_spans(sentences)
+        assert other.to_bytes() == tagger.to_bytes()
+    assert tagger.calibrated_ and len(tagger.history_) == 12
+    assert [span.text for span in tagger.annotate("the dog sees").spans] == ["the dog", "sees"]
+    assert tagger.pick([["the", "dog", "sees", "."], ["x", "y", "z", "q"]], 1) == [1]
+
+
+def test_format_version_2_still_predicts_as_it_did():
+    sentences, labels = json.loads((MODELS / "neural-v2.json").read_text("utf-8"))
+    assert laso.load(MODELS / "neural-v2.laso").predict(sentences) == labels
+
+
+@pytest.mark.parametrize("architecture", ENCODERS)
+def test_each_architecture_is_saved_whole(architecture, tmp_path):
+    folder = write_encoder(tmp_path, architecture=architecture)
+    source, words = Encoder(pretrained(folder, 4), 4), ["the", "R2-D2", "sees"] * 20
+    source.round_weights()
+    header, arrays = source.state()
+    again = Encoder.from_state(json.loads(json.dumps(header)), arrays)
+    assert np.array_equal(*(each.extract(words, np.array([60])) for each in (source, again)))
+
+
+def test_the_seed_decides_it_and_the_callers_generator_is_left_alone(encoder):
+    state = torch.random.get_rng_state()
+    a, b, c = (fitted(encoder, count=8, epochs=1, seed=seed).to_bytes() for seed in (1, 1, 2))
+    assert a == b != c
+    assert torch.equal(state, torch.random.get_rng_state())
+
+
+def test_an_untrained_network_still_gives_legal_tags(encoder):
+    sentences, labels = toy.corpus(8)
+    labels = [rewrite(own, "bioes") for own in labels]
+    labels[0][1] = None
+    tagger = laso.NeuralTagger(encoder=encoder, epochs=1, loss="search")
+    for tags in tagger.fit([[], *sentences], [[], *labels]).predict(toy.corpus(30)[0]):
+        assert tags == rewrite(tags, "bioes")
+
+
+@settings(max_examples=30)
+@given(st.lists(st.lists(st.sampled_from(["dog", "R2-D2", "boats"]), max_size=60), max_size=3))
+def test_windows_give_each_word_its_first_piece_and_some_context(tagger, sentences):
+    splitter = tagger._model.spec.sources[0].network.splitter
+    firsts = [splitter.tokenizer.encode(word).ids[1] for own in sentences for word in own]
+    openers = np.cumsum([0, *map(len, sentences)])
+    found = []
+    for window in splitter.windows(sentences):
+        assert len(window.ids) <= 32 and window.first == len(found)
+        assert window.places[0] > 1 or window.first in openers
+        found += [window.ids[place] for place in window.places]
+    assert found == firsts
+
+
+def test_a_sentences_scores_do_not_depend_on_its_batch(tagger):
+    source, sentences = tagger._model.spec.sources[0], toy.for_task("pos", 4)[0]
+    sentences.insert(1, ["dog", "sees"] * 50)
+    alone = [source.extract(own, np.array([len(own)])) for own in sentences]
+    words = [word for own in sentences for word in own]
+    together = source.extract(words, np.array(list(map(len, sentences))))
+    assert together == pytest.approx(np.concatenate(alone), abs=0.1)
+
+
+def test_a_wide_search_loss_is_that_of_all_legal_sequences():
+    gold = [["B-A", "I-A", "O"], ["B-B"]]
+    examples = Examples("ner", gold, gold)
+    (labels,) = examples.label_sets()
+    scores = torch.randn(4, len(labels.moves), generator=torch.Generator().manual_seed(0))
+
+    def total(tags, first):
+        moves = span_moves(tags, laso.corpus.schemes.read_spans(tags))
+        return sum(scores[first + n, labels.moves.index(move)] for n, move in enumerate(moves))
+
+    expected = 0
+    for first, right in zip((0, 3), gold, strict=True):
+        every = product(["O", "B-A", "I-A", "B-B", "I-B"], repeat=len(right))
+        legal = [total(tags, first) for tags in every if list(tags) == rewrite(tags, "bio")]
+        expected += torch.stack(legal).logsumexp(0) - total(right, first)
+    known = examples.gold([labels])
+    found = in_search(scores, labels, known._replace(moves=known.moves[0]), [3, 1], width=200)
+    assert float(found) == pytest.approx(float(expected), abs=1e-4)
+
+
+def test_ctrl_c_leaves_the_model_so_far(encoder):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    tagger = laso.NeuralTagger(encoder=encoder)
+    with pytest.raises(KeyboardInterrupt):
+        tagger.fit(*toy.corpus(8), on_epoch=interrupt)
+    assert len(tagger.history_) == len(tagger.predict([["dog"]])) == 1
+
+
+def test_mistakes_are_refused_before_training(encoder, tmp_path):
+    for options, words in [
+        ({"encoder": tmp_path / "none"}, "not a folder with a config"),
+        ({"encoder": encoder, "device": "abacus"}, "cannot use the device"),
+        ({"encoder": encoder, "loss": "hinge"}, "loss must be"),
+        ({"encoder": encoder, "learning_rate": 0}, "learning_rate"),
+    ]:
+        with pytest.raises(laso.InputError, match=words):
+            laso.NeuralTagger(**options).fit(*toy.corpus(2), on_progress=pytest.fail)
+
+
+def test_the_commands(encoder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("gold").write_text(toy.as_text(*toy.corpus(16)), "utf-8")
+    run("train", "gold", "-o", "model", "--encoder", encoder, "--epochs", 2, "--dev", "gold")
+    tagger, gold = laso.load("model"), laso.read("gold", "chunk")
+    predicted = tagger.predict(gold.sentences)
+    assert records("eval", "model", "gold", "--json")[0]["f1"] == pytest.approx(
+        laso.evaluate(gold.labels, predicted).f1, abs=0.01
+    )
+    assert [own["tags"] for own in records("tag", "model", "gold", "--to", "jsonl")] == predicted
+    for flags, words in [
+        (["--frozen"], "needs"),
+        (["--encoder", "e", "--preset", "fast"], "not go"),
+    ]:
+        with pytest.raises(laso.InputError, match=words):
+            run("train", "gold", "-o", "model", *flags)
+
+
+def test_a_hugging_face_teacher_labels_as_transformers_does(tmp_path, monkeypatch):
+    folder, seen = write_encoder(tmp_path, ["O", "B-X", "I-X", "Y"]), []
+    sentences = toy.for_task("pos", 6)[0]
+    monkeypatch.setattr(laso.Tagger, "fit", lambda _, x, y, *a, **k: seen.extend(y))
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    laso.distil(folder, laso.Tagger("ner"), sentences, work=tmp_path / "work")
+    model = transformers.AutoModelForTokenClassification.from_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    for words, labels in zip(sentences, seen, strict=True):
+        batch = tokenizer(words, is_split_into_words=True, return_tensors="pt")
+        best = model(**batch).logits[0].argmax(1)
+        tags = [
+            ["O", "B-X", "I-X", "I-Y"][best[batch.word_to_tokens(n).start]]
+            for n in range(len(words))
+        ]
+        assert labels == rewrite(tags, "bio")
+    assert len({label for own in seen for label in own}) > 1
+    with pytest.raises(laso.InputError, match="lacks weights"):
+        laso.distil(write_encoder(tmp_path / "bare"), laso.Tagger("ner"), sentences)

@@ -1,0 +1,98 @@
+import pytest
+import toy
+from running import run
+
+import laso
+from laso.corpus.schemes import rewrite
+
+
+def words(count, seed):
+    sentences, labels = toy.corpus(count, seed)
+    return [[word for word, _ in own] for own in sentences], labels
+
+
+@pytest.fixture(scope="module")
+def teacher():
+    return laso.Tagger("chunk", epochs=5).fit(*words(100, 0))
+
+
+def student():
+    return laso.Tagger("chunk", epochs=3)
+
+
+def test_the_student_learns_from_both_in_the_gold_scheme(teacher):
+    gold = [[("Oh", "X"), ("dear", "X")]] * 9, [["B-INTJ", "E-INTJ"]] * 9
+    with pytest.warns(UserWarning, match="never gives INTJ"):
+        taught = laso.distil(teacher, student(), iter(words(100, 1)[0]), labelled=gold)
+    new, labels = words(20, 2)
+    assert taught.columns_ == ["word"]
+    assert taught.score(new, [rewrite(own, "bioes") for own in labels]) > 0.95
+    assert taught.predict_single(["Oh", "dear"]) == ["B-INTJ", "E-INTJ"]
+
+
+def test_doubtful_labels_are_left_unknown(teacher, monkeypatch):
+    seen, text = [], [["blick", "wug", "the", "dog"], *words(3, 1)[0]]
+    monkeypatch.setattr(laso.Tagger, "fit", lambda _, x, y, *a, **k: seen.extend(y))
+    chances = [max(token.values()) for token in teacher.predict_marginals_single(text[0])]
+    least = sorted(chances)[2]
+    laso.distil(teacher, student(), text, min_confidence=least)
+    assert [label is None for label in seen[0]] == [chance < least for chance in chances]
+
+
+def test_an_interrupted_run_keeps_the_teachers_work(teacher, tmp_path, monkeypatch):
+    text, work, asked = words(300, 1)[0], tmp_path / "work", []
+    whole = laso.distil(teacher, student(), text).to_bytes()
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        laso.distil(teacher, student(), text, work=work, on_labelled=interrupt)
+    with work.open("a") as file:
+        file.write('\n["a line cut sh')
+    predict = teacher.predict
+    monkeypatch.setattr(teacher, "predict", lambda x: asked.extend(x) or predict(x))
+    for _ in range(2):
+        assert laso.distil(teacher, student(), text, work=work).to_bytes() == whole
+        assert asked == text[128:]
+    other = laso.Tagger("chunk").fit([["dog"]], [["B-PET"]])
+    assert "B-PET" in laso.distil(other, student(), text, work=work).classes_
+
+
+def test_mistakes_are_refused_before_the_teacher_starts(teacher, tmp_path):
+    (tmp_path / "mine").write_text("notes")
+    text, plain = words(3, 1)[0], laso.Tagger("pos").fit(*toy.for_task("pos", 3))
+    for arguments, options, message in [
+        ((teacher, student(), text), {"work": tmp_path / "mine"}, "not the work"),
+        ((teacher, laso.Tagger(vectors=tmp_path / "mine"), text), {}, "line 1"),
+        ((plain, student(), text), {}, "do not suit"),
+        ((teacher, laso.Tagger("joint"), text), {}, "do not suit"),
+        ((teacher, student(), ["a text"]), {}, "list of tokens"),
+        ((teacher, student(), []), {}, "no tokens"),
+        ((teacher, student(), text), {"dev": text}, "pair"),
+        ((None, student(), text), {}, "a teacher is"),
+    ]:
+        with pytest.raises(laso.InputError, match=message):
+            laso.distil(*arguments, **options, on_labelled=pytest.fail)
+    assert (tmp_path / "mine").read_text() == "notes"
+
+
+def test_the_joint_task_through_a_file_of_work(tmp_path):
+    sentences, labels = toy.for_task("joint", 60)
+    joint = laso.Tagger("joint", epochs=4).fit(sentences, labels)
+    for _ in range(2):
+        taught = laso.distil(joint, laso.Tagger("joint", epochs=4), sentences, work=tmp_path / "w")
+        assert taught.score(sentences, labels) > 0.9
+
+
+def test_the_command_reads_the_columns_that_both_files_have(teacher, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    teacher.save("teacher")
+    (tmp_path / "gold").write_text(toy.as_text(*toy.corpus(5)), "utf-8")
+    laso.write("columns.conll", toy.corpus(40, 1)[0])
+    (tmp_path / "text").write_text("\n".join(map(" ".join, words(40, 1)[0])), "utf-8")
+    for given, columns in [(["text", "--text"], ["word"]), (["columns.conll"], ["word", "pos"])]:
+        run("distil", "teacher", *given, "--labelled", "gold", "-o", "student", "--epochs", 3)
+        taught = laso.load("student")
+        assert (taught.columns_, taught.score(*toy.corpus(9, 3)) > 0.9) == (columns, True)
+    assert not list(tmp_path.glob("*.work"))
