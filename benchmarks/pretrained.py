@@ -1,0 +1,246 @@
+"""Taggers with pretrained knowledge: their accuracy and speed, distillation, and picking.
+
+Everything runs on one thread. Trained models are kept in --folder, and used again from there.
+"""
+
+import argparse
+import json
+import random
+from pathlib import Path
+from statistics import fmean, median
+from time import process_time
+from typing import Any, Self
+
+import corpora
+from crfsuite_peer import Crfsuite
+from measure import table
+
+import laso
+
+ROBERTA, DISTILROBERTA = "FacebookAI/roberta-base", "distilbert/distilroberta-base"
+LABELLED = 1000  # sentences, in distillation
+TIMED = 150  # sentences that an encoder is timed on
+
+
+def f1(tagger: Any, split: corpora.Split) -> float:
+    return laso.evaluate(split[1], tagger.predict(split[0])).f1
+
+
+def seconds(job: Any, *args: Any) -> float:
+    began = process_time()
+    job(*args)
+    return process_time() - began
+
+
+def fitted(tagger: Any, path: Path, *data: Any) -> Any:
+    if not path.exists():
+        print(f"{path.name}: trained in {seconds(tagger.fit, *data):.0f} s", flush=True)
+        tagger.save(path)
+    return laso.load(path)
+
+
+def remembered(path: Path, measure: Any) -> float:
+    if not path.exists():
+        path.write_text(json.dumps(measure()))
+    return json.loads(path.read_text())
+
+
+class Transformers:
+    """The usual recipe: all layers, cross-entropy on first pieces, and each word's best label."""
+
+    def __init__(self, name: str, labels: list[list[str]]) -> None:
+        from transformers import AutoModelForTokenClassification, AutoTokenizer
+
+        self.tags = sorted({tag for own in labels for tag in own})
+        self.tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True)
+        self.model = AutoModelForTokenClassification.from_pretrained(
+            name, num_labels=len(self.tags)
+        )
+
+    def scores(self, sentences: list[Any]) -> Any:
+        words = [[t if isinstance(t, str) else t[0] for t in own] for own in sentences]
+        batch = self.tokenizer(words, is_split_into_words=True, padding=True, return_tensors="pt")
+        rows = [row for row, own in enumerate(words) for _ in own]
+        firsts = [
+            batch.word_to_tokens(row, n).start
+            for row, own in enumerate(words)
+            for n in range(len(own))
+        ]
+        return self.model(**batch).logits[rows, firsts]
+
+    def fit(self, sentences: list[Any], labels: list[list[str]], epochs: int = 3) -> Self:
+        import torch
+
+        loader = torch.utils.data.DataLoader(range(len(sentences)), 16, shuffle=True)
+        optimizer = torch.optim.AdamW(self.model.train().parameters(), 5e-5)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, epochs * len(loader))
+        for batch in (batch.tolist() for _ in range(epochs) for batch in loader):
+            gold = torch.tensor([self.tags.index(tag) for n in batch for tag in labels[n]])
+            scores = self.scores([sentences[n] for n in batch])
+            torch.nn.functional.cross_entropy(scores, gold).backward()
+            optimizer.step(), schedule.step(), optimizer.zero_grad()
+        return self
+
+    def predict(self, sentences: list[Any]) -> list[list[str]]:
+        import torch
+
+        self.model.eval()
+        with torch.inference_mode():
+            batches = (sentences[n : n + 8] for n in range(0, len(sentences), 8))
+            best = iter([tag for batch in batches for tag in self.scores(batch).argmax(1).tolist()])
+        return [[self.tags[next(best)] for _ in own] for own in sentences]
+
+
+def rungs(args: argparse.Namespace) -> None:
+    task, train, test = corpora.load(args.corpus)
+    stem = args.folder / args.corpus
+    crf = Crfsuite(task, "ap", stem.with_suffix(".crf"))
+    models = {"CRFsuite": crf.open() if crf.path.exists() else crf.fit(*train)}
+    paths = {"CRFsuite": crf.path}
+    taggers = {"laso": laso.Tagger(task), "laso, vectors": laso.Tagger(task, vectors=args.vectors)}
+    for number, (name, tagger) in enumerate(taggers.items()):
+        paths[name] = stem.with_suffix(f".{number}.laso")
+        models[name] = fitted(tagger, paths[name], *train)
+    scores = {name: f1(model, test) for name, model in models.items()}
+    samples = dict.fromkeys(models, test[0])
+    if args.encoder:
+        name, dev = (
+            "laso, encoder",
+            corpora.load_dev(args.corpus) if args.corpus in corpora.DEV else None,
+        )
+        paths[name] = stem.with_suffix(".encoder.laso")
+        tagger = laso.NeuralTagger(task, encoder=args.encoder, epochs=args.epochs)
+        models[name] = fitted(tagger, paths[name], *train, dev)
+        scores[name] = remembered(stem.with_suffix(".f1"), lambda: f1(models[name], test))
+        peer = models["transformers"] = Transformers(args.encoder, train[1])
+        scores["transformers"] = args.transformers_f1 or f1(peer.fit(*train), test)
+        samples |= dict.fromkeys((name, "transformers"), test[0][:TIMED])
+
+    speeds = {}
+    for name, model in models.items():
+        times = [
+            seconds(model.predict, samples[name])
+            for _ in range(5 if samples[name] is test[0] else 1)
+        ]
+        speeds[name] = sum(map(len, samples[name])) / median(times)
+    rows = [
+        [
+            name,
+            f"{scores[name]:.2f}",
+            f"{speed:,.0f} ({speed / speeds['CRFsuite']:.2g}x)",
+            f"{paths[name].stat().st_size / 1e6:.1f}" if name in paths else "",
+        ]
+        for name, speed in speeds.items()
+    ]
+    table(args.corpus, ["", "F1", "Tokens/s", "Model MB"], rows)
+    if args.plot:
+        plot(scores, speeds, args.plot, args.corpus)
+
+
+def plot(scores: dict[str, float], speeds: dict[str, float], path: Path, corpus: str) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((6.4, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for name, speed in speeds.items():
+        colour = "#1f5fbf" if name.startswith("laso") else "#777777"
+        axes.plot(speed, scores[name], "o", color=colour, markersize=8)
+        below = name == "transformers"
+        shift = (0, -17 if below else 9)
+        place = speed, scores[name]
+        axes.annotate(name, place, shift, textcoords="offset points", ha="center", color=colour)
+    title = {"wnut": "WNUT-17", "chunk": "CoNLL-2000", "spanish": "CoNLL-2002"}[corpus]
+    axes.set(xscale="log", xlabel="Tokens a second, on one thread", ylabel=f"Test F1 on {title}")
+    axes.margins(0.12, 0.18)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    figure.savefig(path, dpi=130)
+
+
+def distil(args: argparse.Namespace) -> None:
+    task, (sentences, labels), test = corpora.load(args.corpus)
+    stem, gold = args.folder / f"{args.corpus}-teacher", (sentences[:LABELLED], labels[:LABELLED])
+    teacher = laso.NeuralTagger(task, encoder=args.encoder or DISTILROBERTA, epochs=args.epochs)
+    teacher = fitted(teacher, stem.with_suffix(".laso"), *gold)
+    best = remembered(stem.with_suffix(".f1"), lambda: f1(teacher, test))
+    plain = f1(laso.Tagger(task).fit(*gold), test)
+    scores = {
+        "plain": plain,
+        "vectors": f1(laso.Tagger(task, vectors=args.vectors).fit(*gold), test),
+    }
+    for name, vectors in {"plain student": None, "student with vectors": args.vectors}.items():
+        student = laso.Tagger(task, vectors=vectors)
+        laso.distil(teacher, student, sentences[LABELLED:], gold, work=stem.with_suffix(".work"))
+        scores[name] = f1(student, test)
+    rows = [
+        [name, f"{score:.1f}", f"{(score - plain) / (best - plain):.0%}"]
+        for name, score in (scores | {"teacher": best}).items()
+    ]
+    table(f"{args.corpus}, {LABELLED:,} labelled sentences", ["", "F1", "Gap closed"], rows)
+
+
+def pick(args: argparse.Namespace) -> None:
+    """From 200 sentences taken at random, two rounds add 150 each."""
+    task, (sentences, labels), test = corpora.load(args.corpus)
+
+    def trained(known: list[int]) -> laso.Tagger:
+        tagger = laso.Tagger(task, vectors=args.vectors)
+        return tagger.fit([sentences[n] for n in known], [labels[n] for n in known])
+
+    results: dict[str, list[tuple[float, int]]] = {}
+    for seed in range(3):
+        order = random.Random(seed).sample(range(len(sentences)), len(sentences))
+        known = order[:200]
+        for _ in range(2):
+            rest = sorted(set(order) - set(known))
+            known += [rest[n] for n in trained(known).pick([sentences[n] for n in rest], 150)]
+        tokens, as_many = sum(len(sentences[n]) for n in known), []
+        while (tokens := tokens - len(sentences[order[len(as_many)]])) > 0:
+            as_many.append(order[len(as_many)])
+        ways = {"random": order[:500], "random, as many tokens": as_many, "picked": known}
+        for name, chosen in ways.items():
+            size = sum(len(sentences[n]) for n in chosen)
+            results.setdefault(name, []).append((f1(trained(chosen), test), size))
+    rows = [
+        [name, f"{fmean(score for score, _ in own):.1f}", f"{fmean(size for _, size in own):,.0f}"]
+        for name, own in results.items()
+    ]
+    table(f"{args.corpus}, 500 labelled sentences", ["", "F1", "Tokens"], rows)
+
+
+def losses(args: argparse.Namespace) -> None:
+    """On the first 500 training sentences, and scored on the last 300."""
+    task, (sentences, labels), _ = corpora.load(args.corpus)
+    rows = []
+    for loss in ("cross-entropy", "search"):
+        encoder = args.encoder or DISTILROBERTA
+        tagger = laso.NeuralTagger(task, encoder=encoder, loss=loss, epochs=args.epochs)
+        took = seconds(tagger.fit, sentences[:500], labels[:500])
+        rows.append([loss, f"{f1(tagger, (sentences[-300:], labels[-300:])):.2f}", f"{took:.0f} s"])
+    table(args.corpus, ["", "Held-out F1", "Training"], rows)
+
+
+def main() -> None:
+    jobs = {job.__name__: job for job in (rungs, distil, pick, losses)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=jobs)
+    parser.add_argument("corpus", choices=["wnut", "spanish", "chunk"])
+    parser.add_argument("--vectors", default=ROBERTA)
+    parser.add_argument("--encoder", help=f"such as {DISTILROBERTA}")
+    parser.add_argument("--epochs", type=int, help="the encoder's")
+    parser.add_argument(
+        "--transformers-f1", type=float, help="from an earlier run: do not train it"
+    )
+    parser.add_argument("--folder", type=Path, default=Path("build/pretrained"))
+    parser.add_argument("--plot", type=Path)
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    if args.encoder or args.job in ("distil", "losses"):
+        import torch
+
+        torch.set_num_threads(1)
+    jobs[args.job](args)
+
+
+if __name__ == "__main__":
+    main()
