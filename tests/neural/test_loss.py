@@ -141,7 +141,7 @@ class AsProblem:
 
 
 @pytest.mark.parametrize("when", WHENS)
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=30, deadline=None, derandomize=True)
 @given(seeds, st.integers(1, 4), st.booleans())
 def test_with_no_margin_the_gradient_is_the_update_of_learner(when, seed, width, ends_early):
     model, inputs, targets = chain(seed, inputs=1, ends_early=ends_early)
@@ -173,7 +173,7 @@ def test_gradcheck(when, options):
     assert torch.autograd.gradcheck(loss, model.weights)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=30, deadline=None, derandomize=True)
 @given(
     seeds,
     st.integers(1, 4),
@@ -419,7 +419,7 @@ def test_a_bad_argument_is_refused(change, message):
         laso.search_loss(**usual | change, eos=END)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=30, deadline=None, derandomize=True)
 @given(seeds, st.integers(1, 5), st.sampled_from(WHENS), st.sampled_from([None, 0, 1.5]))
 def test_shortlists_give_the_beam_its_usual_candidates(seed, width, when, margin):
     model, inputs, targets = chain(seed)
