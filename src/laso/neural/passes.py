@@ -158,7 +158,8 @@ class TextPasses:
                     rows.append((index, prompts[index] + tokens[:-1]))
             served[homes[above]].append((number, len(prompts[index]) + len(tokens) - 2, tokens[-1]))
 
-        parts, numbers = [], []
+        parts = []
+        numbers: list[int] = []
         chunks = [*self._chunks([(len(prompts[index]), len(ids)) for index, ids in rows])]
         for chunk in chunks:
             moves = [(place, *move) for place, row in enumerate(chunk) for move in served[row]]
