@@ -138,7 +138,7 @@ def _teacher(given: object, task: str, device: str) -> Teacher:
             return TokenClassifier(given, device, spans=TASKS[task].layers[-1])
         given = load_one_of(given, "tagger", "neural-tagger")
         if hasattr(given, "device"):
-            given.set_params(device=device)  # type: ignore[attr-defined]
+            given.set_params(device=device)
     if not isinstance(given, TextTagger):
         raise InputTypeError(f"a teacher is a tagger or a model's name, not {given!r:.60}")
     return _Tagger(given)

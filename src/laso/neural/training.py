@@ -69,11 +69,11 @@ class NetworkTrainee:
             part.requires_grad_(False)
         own = [each for each in network.encoder.parameters() if each.requires_grad]
         self._learning = [*own, *network.head.parameters()]
-        self._optimizer = torch.optim.AdamW(
-            [{"params": own}, {"params": network.head.parameters(), "lr": _HEAD_RATE}],
-            lr=lesson.learning_rate,
-            fused=True,
-        )
+        groups: list[dict[str, Any]] = [
+            {"params": own},
+            {"params": network.head.parameters(), "lr": _HEAD_RATE},
+        ]
+        self._optimizer = torch.optim.AdamW(groups, lr=lesson.learning_rate, fused=True)
         total = lesson.epochs * ceil(lesson.per_epoch() / _BATCH)
         self._schedule = torch.optim.lr_scheduler.LambdaLR(
             self._optimizer,
@@ -172,7 +172,8 @@ def in_search(scores: Tensor, labels: Labels, gold: Gold, lengths: list[int], wi
     starts = np.cumsum([0, *lengths[:-1]])
     whole = np.minimum.reduceat(gold.moves, starts) >= 0
     partial = np.repeat(~whole, lengths)
-    loss = cross_entropy(scores[partial], labels, gold._replace(moves=gold.moves[partial]), [])
+    rows = torch.from_numpy(partial)
+    loss = cross_entropy(scores[rows], labels, gold._replace(moves=gold.moves[partial]), [])
     if not whole.any():
         return loss
     extents = np.column_stack([starts, starts + lengths])[whole]

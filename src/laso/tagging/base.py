@@ -65,6 +65,7 @@ class BaseTagger(ABC):
     def __post_init__(self) -> None:
         self._model: Model  # once it is fitted
         self._predictor: Predictor
+        self.history_: list[Epoch]
         self._check()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

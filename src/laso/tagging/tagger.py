@@ -114,7 +114,9 @@ class Tagger(TextTagger, LinearTagger):
         lists, clusters = self._model.spec.source(WordLists), self._model.spec.source(WordClusters)
         names: Any = self.word_lists
         self.word_lists = list(map(Stored.of, names, lists.lists if lists else ()))
-        self.clusters = clusters and Stored.of(cast("str | None", self.clusters), clusters.clusters)
+        self.clusters = (
+            Stored.of(cast("str | None", self.clusters), clusters.clusters) if clusters else None
+        )
         vectors = self._model.spec.source(Vectors)
         self.vectors = vectors and Stored.of(cast("str | None", self.vectors), vectors)
 

@@ -227,7 +227,7 @@ def _hashes(pieces: list[str], seeds: list[int]) -> NDArray[np.uint32]:
     starts, going = (lengths + 1).cumsum() - lengths - 1, np.arange(len(pieces))
     for place in range(lengths.max()):
         going = going[lengths[going] > place]
-        keys[going] = mix(keys[going], codes[starts[going] + place])
+        keys[going] = mix(keys[going], codes[starts[going] + place])  # type: ignore[arg-type]
     return keys.astype(np.uint32)
 
 
