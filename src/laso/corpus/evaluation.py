@@ -133,7 +133,7 @@ def _universal(features: str) -> list[str]:
 
 
 @overload
-def evaluate(  # type: ignore[overload-overlap]
+def evaluate(
     gold: Labels, predicted: Labels, *, task: Literal["parse"], **options: Any
 ) -> ParseScores: ...
 

@@ -137,8 +137,8 @@ class Reader:
         """The same, with only as many inputs as the task or the model reads."""
         if self.task is PARSE:
             words = _inputs(sample, self._columns(sample, labelled=True), [])[:1]
-            named = listed(self.options.labels) or self.saved.labels
-            return TreebankSelection.of_fields(sample, words, named)
+            wanted = listed(self.options.labels) or self.saved.labels
+            return TreebankSelection.of_fields(sample, words, wanted)
         selection = self.labelled(sample)
         first, inputs, named, width = (
             sample.first,
