@@ -70,6 +70,10 @@ def test_each_export_can_be_learned_tagged_and_scored(name):
         layout("{z} {word} {tag}"),
         layout("{s}\t{n}\t{word}\t{tag}"),
         layout("{s}-{n}\t{word}\t{tag}\t_"),
+        layout("s{s} {word} {tag}"),
+        layout("s{s}_{n} {word} {tag}"),
+        "TOKEN\tNE-COARSE\tMISC\n" + layout("{word}\t{tag}\t_"),
+        "sentence\ttoken\tannotation\tannotator\n" + layout("{s}\t{word}\t{tag}\twren"),
         layout("doc/a {n} {word} {tag}"),
         layout("{n} {tag} {word}"),
         layout("{n}\t{word}\t{tag}", "#\thttp://example.org/{s}\t[2021]\n"),
@@ -127,6 +131,66 @@ def test_parts_of_speech_are_not_taken_for_bare_types():
 def test_a_fault_in_an_array_names_its_line():
     with pytest.raises(laso.InputError, match="line 4: a sentence is an object"):
         laso.read(saved("a.json", '[{\n"tokens":\n["a"]},\n7]'))
+
+
+@pytest.mark.parametrize("text", ["a B-GAZ B-author\nb O B-title\n", "a B-GAZ B-LOC\nb O O\n"])
+def test_a_word_lists_matches_before_the_labels_are_a_feature(text):
+    assert laso.read(saved("a", text), "ner").label_columns == ["3"]
+
+
+def test_rival_layers_are_not_chosen_between_silently():
+    with pytest.raises(laso.InputError, match="labels="):
+        laso.read(saved("a", "# global.columns = ID FORM OUTER INNER\n1\ta\tB-X\tB-Y\n"))
+    with pytest.warns(UserWarning, match="the last is taken as gold"):
+        laso.evaluate(saved("a", "a B-X O B-X\nb I-X B-X I-X\n"))
+
+
+def test_a_hash_with_a_bare_type_is_a_token():
+    assert laso.read(saved("a", "#\thashtag\nwin\tO\n")).sentences == [["#", "win"]]
+
+
+def test_a_model_of_bare_types_is_scored_on_any_file_of_them():
+    tagger = laso.Tagger("ner").fit(*laso.read(saved("a", "Ada per\nran O\nfar O\n"), "ner"))
+    tagger.tag_file(saved("b", "Ada per\n"), "tagged")
+    assert (
+        tagger.evaluate("b").labels
+        == laso.evaluate("tagged").labels
+        == {"per": (100, 100, 100, 1, 1, 1)}
+    )
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        ("a b", {"entities": [(0, 1, "X")]}),
+        {"text": "a b", "annotations": [{"start_offset": 0, "end_offset": 1, "label": "X"}]},
+        {
+            "text": "a b",
+            "spans": [[0, 1, "X"], {"start": 2, "end": 3, "label": "X", "answer": "reject"}],
+        },
+        {
+            "data": {"text": "a b"},
+            "annotations": [
+                {
+                    "result": [
+                        {
+                            "type": "taxonomy",
+                            "value": {"start": 0, "end": 1, "taxonomy": [["W", "X"]]},
+                        }
+                    ]
+                }
+            ],
+        },
+    ],
+)
+def test_other_shapes_of_a_span(row):
+    assert laso.read([row]).labels == [["B-X", "O"]]
+
+
+def test_brats_text_is_not_overwritten():
+    saved("a.txt", "Ada")
+    with pytest.raises(laso.InputError, match=r"a\.txt is an input"):
+        laso.convert(saved("a.ann", "T1\tPER 0 3\tAda\n"), "a.txt", to="columns")
 
 
 def test_a_model_is_scored_on_the_column_that_it_learned():

@@ -85,6 +85,18 @@ def test_many_texts_are_answered_as_each_alone_is(tagger, texts):
         assert all(text[span.start : span.end] == span.text != "" for span in document.spans)
 
 
+def test_a_line_of_spaces_ends_a_sentence_and_a_stray_quote_joins_none(tagger):
+    assert tagger.annotate("Ada left\n \t\r\nParis fell").sentences == [(0, 8), (13, 23)]
+    assert (
+        len(
+            tagger.annotate(
+                'A 5" nail fell. ' + "Ada left town. " * 50 + 'It was 6" long.'
+            ).sentences
+        )
+        == 52
+    )
+
+
 def test_text_with_no_end_in_sight_is_cut(tagger):
     assert len(tagger.annotate("left " * 25_000).sentences) == 3
 

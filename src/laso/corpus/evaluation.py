@@ -218,7 +218,8 @@ def spans_of(tags: Sequence[str]) -> list[tuple[int, int, str]]:
     assert laso.spans_of(["B-PER", "I-PER", "O"]) == [(0, 2, "PER")]
     ```
     """
-    return [(start, end, kind) for start, end, kind in read_spans(tags)]
+    layer = label_layers("tags", [tags])[-1]
+    return [(start, end, kind) for start, end, kind in read_spans(layer[0])]
 
 
 def add_sentence(scores: Scores, gold: Example, found: Sequence[LabelColumn]) -> None:

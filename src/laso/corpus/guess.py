@@ -4,6 +4,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
@@ -13,13 +14,22 @@ from laso.corpus.formats.conll import ColumnSentence, has_words
 from laso.corpus.formats.conllu import ATTRIBUTE, TreebankSentence
 from laso.corpus.formats.registry import OpenFile
 from laso.corpus.schemes import OUTSIDE, kinds_of, other_spelling, split_tag
-from laso.corpus.sentence import MAX_PREAMBLE, MAX_TEXT, PAUSE, Sentence, count_of, too_late
+from laso.corpus.sentence import (
+    MAX_PREAMBLE,
+    MAX_TEXT,
+    PAUSE,
+    TAG_NAMES,
+    Sentence,
+    count_of,
+    first_named,
+    too_late,
+)
 
 SAMPLE = 1000  # sentences
 
 _SAMPLE_TEXT = 2_000_000  # characters
 _SPARE_COLUMNS = 2  # more than this beyond a model's, and the lines may be running text
-_COUNTER = re.compile(r"(?:\d{1,18}[-.])?(\d{1,18})")  # 7, or 3-7 for token 7 of sentence 3
+_COUNTER = re.compile(r"(?:\w{0,18}\d[-._])?(\d{1,18})")  # 7, or 3-7 for token 7 of sentence 3
 _NEEDED = {False: "a part of speech or other label", True: "a span tag"}
 
 
@@ -83,7 +93,11 @@ class Sample:
             return self.first.roles().inputs
         names, start = self.first.names(), 0
         for place, name in enumerate(names[:-1]):
-            if self._is_counter(name) or (place == start and self.holds_spans(name)):
+            if (
+                self._is_counter(name)
+                or self._names_sentences(name)
+                or (place == start and self.holds_spans(name))
+            ):
                 start = place + 1
             elif any(len(set(each.column(name))) > 1 for each in self.sentences):
                 break  # but a document's name may stand before a counter
@@ -121,21 +135,30 @@ class Sample:
         if len(found) > 1:
             found = [name for name in found if name not in hints.inputs] or found
             found = self._like(found, hints.kinds)
-        if len(found) > 1:
-            chosen = [name for name in found if self.holds_chunks(name) == hints.chunks]
-            if len(chosen) != 1:
-                raise InputError(
-                    f"{self.name}: columns {' and '.join(found):.200} each hold span tags; "
-                    f"say which are the labels, as with {option('labels', found[0])}"
-                )
-            found = chosen
-        return found[0] if found else None
+        if len(found) > 1 and (chunks := self._chunks_among(found)):
+            found = [name for name in found if (name in chunks) == hints.chunks] or found
+        if len(found) > 1 and not self._builds_on(found[-1], found[:-1]):
+            raise InputError(
+                f"{self.name}: columns {' and '.join(found):.200} each hold span tags; "
+                f"say which are the labels with {option('labels')}"
+            )
+        return found[-1] if found else None
 
     def tag_columns(self) -> list[str]:
         """Those that hold span tags, or else the one where labels usually are."""
         if not self.first.numbered:
             roles = self.first.roles()
-            return list(dict.fromkeys(filter(None, (roles.chunks, roles.tags))))
+            named = list(dict.fromkeys(filter(None, (roles.chunks, roles.tags))))
+            if named and (
+                first_named(named, TAG_NAMES) or isinstance(self.first, TreebankSentence)
+            ):
+                return named
+            others = (
+                name
+                for name in self.first.columns
+                if name not in roles.inputs and not name.startswith("predicted")
+            )
+            return [name for name in others if self._holds_typed_spans(name)] or named
         words, *after = self.inputs()
         found = [name for name in self.first.names() if name != words and self.holds_spans(name)]
         # A column of O alone is more likely labels at the end of the line than before them.
@@ -150,13 +173,6 @@ class Sample:
         tags = sum(count for label, count in counts.items() if split_tag(label))
         most = counts.total() / 2
         return tags > most and (bool(kinds_of(counts)) or counts[OUTSIDE] > max(1, most))
-
-    def holds_chunks(self, name: str) -> bool:
-        """Chunks include noun phrases, or at least cover most tokens; entities do neither."""
-        if not self.first.numbered:
-            return name == self.first.roles().chunks
-        counts = self.counts(name)
-        return "NP" in self.kinds(name) or 4 * counts[OUTSIDE] < counts.total()
 
     def kinds(self, name: str) -> set[str]:
         return kinds_of(self._respelled(name))
@@ -197,9 +213,14 @@ class Sample:
             or self.counts(before[-1]).keys() == {OUTSIDE}
         ):
             return next(reversed(before), None)
-        return (
-            self._like(list(filter(self.holds_spans, before)), self.kinds(predicted)) or before
-        )[-1]
+        alike = self._like(list(filter(self.holds_spans, before)), self.kinds(predicted))
+        if len(alike) > 1:
+            warnings.warn(
+                f"{self.name}: columns {' and '.join(alike):.200} each hold span tags, and the "
+                f"last is taken as gold; choose with {option('labels', [alike[0], predicted])}",
+                stacklevel=1,
+            )
+        return (alike or before)[-1]
 
     def overwritten(self, usual: str, gold: "Sample") -> str | None:
         """The column in which this file differs from `gold`: the `usual` one, or the only such."""
@@ -245,6 +266,44 @@ class Sample:
             self.first.numbered
             and self.holds_spans(last)
             and not self.kinds(last).isdisjoint(kinds)
+        )
+
+    def _holds_typed_spans(self, name: str) -> bool:
+        with suppress(InputError):  # it holds something else than a value a token
+            return self.holds_spans(name) and bool(self.kinds(name))
+        return False
+
+    def _chunks_among(self, names: list[str]) -> list[str]:
+        """Chunks include noun phrases or, before a column of other spans, cover most tokens."""
+        if named := self.first.roles().chunks:
+            return [named]
+        dense = [
+            name
+            for name in names[:-1]
+            if self._share(name) > 0.75 and self.kinds(name).isdisjoint(self.kinds(names[-1]))
+        ]
+        return [name for name in names if "NP" in self.kinds(name)] or dense
+
+    def _builds_on(self, last: str, earlier: list[str]) -> bool:
+        """Whether those are features, such as a word list's matches, and not rival layers."""
+        return self.first.numbered and all(
+            self.kinds(name).isdisjoint(self.kinds(last)) and self._share(name) <= self._share(last)
+            for name in earlier
+        )
+
+    def _share(self, name: str) -> float:
+        """Of the tokens, those that are in a span."""
+        counts = self.counts(name)
+        return 1 - counts[OUTSIDE] / max(1, counts.total())
+
+    def _names_sentences(self, name: str) -> bool:
+        several = [each.column(name) for each in self.sentences if each.size > 1]
+        constant = all(len(set(cells)) == 1 for cells in several)
+        return (
+            constant
+            and len(self.first.columns) > 2
+            and bool(several)
+            and len(self.counts(name)) > 1
         )
 
     def _like(self, names: list[str], kinds: Collection[str]) -> list[str]:

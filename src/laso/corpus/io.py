@@ -11,7 +11,7 @@ from laso._files import PathLike, refuse_overwriting, write_text
 from laso.corpus.document import Document
 from laso.corpus.download import locate
 from laso.corpus.formats.passages import Passage
-from laso.corpus.formats.registry import FORMATS, WRITERS, Readable, target_of, written
+from laso.corpus.formats.registry import FORMATS, WRITERS, Readable, files_of, target_of, written
 from laso.corpus.lists import labelled_items
 from laso.corpus.options import LabelNames, Names, ReadOptions
 from laso.corpus.reader import Reader, SavedColumns
@@ -72,7 +72,9 @@ class Corpus(NamedTuple):
         return self.sentences.origin
 
     def _reader(self, options: ReadOptions) -> Reader:
-        reader, selection, saved = self._origin()
+        if not isinstance(self.sentences, Sentences):
+            raise InputError("like must be a corpus as laso.read gave it, not a copy")
+        reader, selection, saved = self.sentences.origin
         options = replace(options, tokenizer=options.tokenizer or reader.options.tokenizer)
         return Reader(options, reader.task, selection.inputs, reader.classes, saved)
 
@@ -214,7 +216,7 @@ def convert(
     """
     if (target := target_of(to, output)) is None:
         raise InputError(f"say what to write with {option('to')}: {', '.join(WRITERS)}")
-    refuse_overwriting(output, [source])
+    refuse_overwriting(output, files_of(source))
     reader = Reader(ReadOptions.of(options), None if task is None else task_named(task))
     sample = reader.sample(reader.open(locate(source, "train")))
     selection = reader.labelled(sample)

@@ -37,9 +37,11 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.offsets is not None:
             one_of("offsets", self.offsets, OFFSETS)
-        for name in ("encoding", "language"):
-            if not isinstance(value := getattr(self, name) or "", str):
+        for name, value in (("encoding", self.encoding), ("language", self.language or "")):
+            if not isinstance(value, str):
                 raise InputTypeError(f"{name} must be a string, not {value!r:.60}")
+        if 0 in (self.columns, self.labels, self.sentence):
+            raise InputError("columns are numbered from 1")
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:

@@ -107,7 +107,9 @@ class Reader:
         names = self.options.names_of_labels() or self.saved.label_names
         if not labels and isinstance(names, Mapping):
             names = {column: own for column, own in names.items() if sample.first.has(column)}
-        return Selection.of(sample, inputs, labels, self.options.unknown, names)
+        return Selection.of(
+            sample, inputs, labels, self.options.unknown, names, kinds_of(self.classes)
+        )
 
     def labelled(self, sample: Sample) -> Selection:
         """The columns of inputs and of labels. With no task, there may be none of labels."""

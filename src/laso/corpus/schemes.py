@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -116,8 +116,13 @@ def kinds_of(tags: Iterable[object]) -> set[str]:
     return {part[1] for part in map(split_tag, tags) if part and part[1]}
 
 
-def other_spelling(counts: Counter[Any], *, bare: bool) -> Spelling | None:
-    """How to read labels that are all written as B_PER, or as PER-B, or if `bare` as PER."""
+def other_spelling(
+    counts: Counter[Any], *, bare: bool, kinds: Collection[str] = ()
+) -> Spelling | None:
+    """How to read labels that are all written as B_PER, or as PER-B, or if `bare` as PER.
+
+    Bare types are told from plain labels by O being the commonest, or by being known `kinds`.
+    """
     labels = counts.keys() - {OUTSIDE}
     if not labels or not all(isinstance(label, str) for label in labels):
         return None
@@ -127,13 +132,8 @@ def other_spelling(counts: Counter[Any], *, bare: bool) -> Spelling | None:
             prefixes = {match["prefix"].upper() for match in found if match}
             if all(found) and (OUTSIDE in counts or "B" in prefixes):
                 return partial(_respelled, pattern)
-    mostly_outside = counts[OUTSIDE] == max(counts.values())
-    if (
-        bare
-        and mostly_outside
-        and not are_span_tags(labels)
-        and not any(map(str.isdecimal, labels))
-    ):
+    likely = counts[OUTSIDE] == max(counts.values()) or not labels.isdisjoint(kinds)
+    if bare and likely and not are_span_tags(labels) and not any(map(str.isdecimal, labels)):
         return lambda label: label if not label or label == OUTSIDE else join_tag("I", label)
     return None
 

@@ -57,8 +57,12 @@ class Selection:
         labels: Mapping[str, bool | None],
         unknown: str | int | None,
         label_names: LabelNames,
+        known: Collection[str],
     ) -> Self:
-        """For each column of `labels`: whether it is of span tags, or None to go by its look."""
+        """For each column of `labels`: whether it is of span tags, or None to go by its look.
+
+        `known` are the types of span that a model has.
+        """
         if not isinstance(label_names, Mapping):
             last = list(labels.values())[-1:]  # a list is of the last layer, in each column of it
             label_names = {name: label_names for name, kind in labels.items() if [kind] == last}
@@ -74,7 +78,14 @@ class Selection:
             counts: Counter[Any] = Counter()
             for label, count in sample.counts(name).items():
                 counts[names.get(name, {}).get(label, label)] += count
-            if spelling := other_spelling(counts, bare=bool(labels[name])):
+            types = set(known).union(
+                *(
+                    sample.kinds(other)
+                    for other in labels
+                    if other != name and labels[other] is None
+                )
+            )
+            if spelling := other_spelling(counts, bare=bool(labels[name] or types), kinds=types):
                 spellings[name] = spelling
             seen.update(map(spelling, counts) if spelling else counts)
         kinds = {
@@ -145,6 +156,13 @@ class Selection:
             values = [None if value == unknown else value for value in values]
         if names := self.names.get(name):
             values = [names.get(value, value) for value in values]
+            if odd := next(
+                (v for v in set(values) - set(names.values()) if v and v.isdecimal()), None
+            ):
+                raise InputError(
+                    f"{sentence.place(values.index(odd))}: {option('label_names')} has no name "
+                    f"for {odd}"
+                )
         return values
 
 
@@ -263,6 +281,8 @@ def check_labels(sentence: Sentence, layer: LabelColumn) -> None:
         )
     plain, mark = option("task", "pos"), option("unknown")
     hint = f"plain labels need {plain}, and a mark for missing ones needs {mark}"
+    if sentence.numbered and sentence.line_of(row) == 1 and any(map(split_tag, distinct)):
+        hint = f"a header's names need tabs or commas between them; {hint}"
     if all(str(each).isdecimal() for each in distinct):
         names = option("label_names", ["O", "B-PER", "I-PER", "..."])
         hint = f"say what the numbers stand for with {names}"

@@ -1,5 +1,6 @@
 """Raw text: its tokens and sentences, and spans of tokens as spans of characters and back."""
 
+import re
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,6 +20,9 @@ Tokenizer: TypeAlias = Callable[[str], Iterable[str] | Iterable[tuple[int, int]]
 DEFAULT_TOKENIZER = "default"
 
 _LONGEST_SENTENCE = 10_000  # tokens
+_LONGEST_QUOTATION = 500  # characters; past this, it is more likely that a stray mark opened it
+_PARAGRAPH_GAP = re.compile(r"\n[^\S\n]*+\n\s*+")
+_QUOTES = re.compile(r"""["'()\[\]\xab\xbb\u2018-\u201e]""")
 
 # The first alternative to match wins. Repeats that can fail are bounded, so time stays linear.
 _TOKEN = r"""(?xV1)
@@ -59,12 +63,23 @@ def tokenize(text: str, tokenizer: Tokenizer | None = None) -> Offsets:
 
 def sentence_starts(text: str, language: str) -> list[int]:
     """The characters at which sentences start, after the first."""
+    # A lone surrogate becomes one "?". A quotation is not split, so none may outlast its paragraph.
+    text, starts = text.encode("utf-8", "replace").decode(), []
+    edges = [0, *(gap.end() for gap in _PARAGRAPH_GAP.finditer(text)), len(text)]
+    for first, last in pairwise(edges):
+        for start, end in _sentences(text[first:last], first, language):
+            starts.append(start)
+            if end - start > _LONGEST_QUOTATION:
+                unquoted = _QUOTES.sub(" ", text[start:end])
+                starts += [own for own, _ in _sentences(unquoted, start, language)[1:]]
+    return starts[1:]
+
+
+def _sentences(text: str, offset: int, language: str) -> Offsets:
     import sentencex
 
-    encodable = text.encode("utf-8", "replace").decode()  # a lone surrogate becomes one "?"
-    return [each["start_index"] for each in sentencex.get_sentence_boundaries(language, encodable)][
-        1:
-    ]
+    found = sentencex.get_sentence_boundaries(language, text)
+    return [(offset + each["start_index"], offset + each["end_index"]) for each in found]
 
 
 def breaks_at(starts: Iterable[int], offsets: Offsets) -> list[int]:

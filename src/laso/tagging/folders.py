@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from laso._errors import InputError, naming_flags, on_command_line, option
+from laso._errors import InputError, InputTypeError, naming_flags, on_command_line, option
 from laso._files import PathLike, describe, remove_drafts, split_packing, write_text
 from laso._loading import load_annotator
 from laso.corpus.formats.registry import format_named_by
@@ -159,6 +159,10 @@ def tag_files(
         **options: As in `Tagger.tag_file`.
     """
     split_options(options)
+    if not isinstance(model, str | os.PathLike):
+        raise InputTypeError(
+            "model must be the name of a saved tagger's file, which workers can read"
+        )
     model, folder = Path(model).absolute(), Path(output_dir).absolute()
     job = _Job(model, digest_of(model), options, bool(on_command_line("yes")))
     _load(model, job.digest)

@@ -1,6 +1,6 @@
 """What the taggers that read words share: they take texts and files, as well as tokens."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from laso._errors import InputError, InputTypeError, option
 from laso._files import PathLike, refuse_overwriting
 from laso.corpus.document import Document
 from laso.corpus.download import locate
-from laso.corpus.formats.registry import Readable
+from laso.corpus.formats.registry import Readable, files_of
 from laso.corpus.io import Corpus, Sentences
 from laso.corpus.metrics import Scores
 from laso.corpus.options import ReadOptions
@@ -61,7 +61,7 @@ class TextTagger(BaseTagger):
         reader = self._reader(ReadOptions(tokenizer=tokenizer, document=True, language=language))
         if isinstance(text, str):
             return next(documents.annotate(self, reader, [text]))
-        if isinstance(text, bytes) or not isinstance(text, Iterable):
+        if isinstance(text, bytes | Mapping) or not isinstance(text, Iterable):
             raise InputTypeError(f"annotate takes a string or a list of them, not {text!r:.60}")
         return list(documents.annotate(self, reader, text))
 
@@ -95,7 +95,7 @@ class TextTagger(BaseTagger):
         ):
             raise InputError(f"{option('trace')} and {option('output')} would both write {trace}")
         for path in (output, trace):
-            refuse_overwriting(path, [source])
+            refuse_overwriting(path, files_of(source))
         traces = SentenceTraces(trace, writing.beam)
         with self._rereading():
             documents.tag_file(

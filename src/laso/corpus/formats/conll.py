@@ -30,6 +30,7 @@ _DOCUMENT_START = "-DOCSTART-"
 _METADATA = re.compile(r"# ?[A-Za-z][\w.:-]*( \w+)? = ")
 _UNFIT = re.compile(rf"\A(\Z|[ \ufeff]|{_DOCUMENT_START}\Z|{_METADATA.pattern})|[\t\n\r]| \Z")
 _UNFIT_ALONE = re.compile(f"{_UNFIT.pattern}| ")  # with no tab on its line, a space would split it
+_HEADING = re.compile(r"#[ \t]+(new(doc|par)$|\w+://)")
 _GAP = re.compile(r"\n(\n+)")
 
 
@@ -223,10 +224,9 @@ def _read_line_by_line(
             name, end - len(rows), len(rows), columns, opening, "\n".join(lines), after
         )
 
-    token = first_token_line(paragraph.text)
     for number, text in enumerate(paragraph.text.split("\n"), paragraph.line):
         fields = unpadded(line := text.strip(" \t"))
-        comment = not rows and _is_comment(text, len(names), token)
+        comment = not rows and _is_comment(text, len(names))
         if comment or fields[:1] in ([], [_DOCUMENT_START]):
             if rows:
                 yield finish(number, "")
@@ -255,18 +255,14 @@ def _read_line_by_line(
     yield finish(number + 1, paragraph.after)
 
 
-def _is_comment(text: str, width: int, token: str) -> bool:
-    """A line that starts with a lone # is the token "#", if it is like the sentence's `token`."""
+def _is_comment(text: str, width: int) -> bool:
+    """A line that starts with a lone # is the token "#", if it has as many columns as one."""
     if not (line := text.strip(" \t")).startswith("#"):
         return False
     if _METADATA.match(line):
         return True
-    cells, others = unpadded(line), unpadded(token)
-    fits = width in (0, len(cells), len(split_cells(text.rstrip(" \t"))))
-    tagged = len(others) > 1 and split_tag(others[-1]) and re.match(r"O$|.-", others[-1])
-    # A label in any spelling is one word, and a mark for an unknown one is short.
-    untagged = len(cells[-1]) > 3 and not re.match(r".[-_]|[\w-]+[-_].$|[A-Z]+$", cells[-1])
-    return bool(re.match(r"#([ \t#]|$)", line)) and (not fits or bool(tagged and untagged))
+    fits = width in (0, len(unpadded(line)), len(split_cells(text.rstrip(" \t"))))
+    return bool(re.match(r"#([ \t#]|$)", line) and (_HEADING.match(line) or not fits))
 
 
 def _hint(rows: list[list[str]]) -> str:

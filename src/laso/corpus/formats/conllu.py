@@ -87,7 +87,7 @@ class TreebankSentence(Sentence):
         )
         further = [ATTRIBUTE + key for key in found if re.fullmatch(r"Column\d+", key)]
         inputs = ["form", pos, *further] if pos else ["form"]
-        return Roles(inputs, pos, tags or (own[0] if len(own) == 1 else None), chunks)
+        return Roles(inputs, pos, tags, chunks)
 
     def for_labels(self, spans: Iterable[str]) -> Sentence:
         known = {

@@ -95,10 +95,10 @@ def read_rows(rows: Iterable[Any], options: ReadOptions, words: str | None) -> I
     named = {key: dict(enumerate(names)) for key, names in classes.items() if names}
     words = next(iter(listed(options.columns)), words)
     for number, row in enumerate(rows):
-        if isinstance(row, Mapping):
-            row = {str(key): _as_json(value) for key, value in row.items()}
+        row = _as_json(row)
+        if named:
             row |= {key: list(map(names.get, row[key] or ())) for key, names in named.items()}
-        yield _sentence(Sentence("", number, 0, {}), _as_json(row), words, options)
+        yield _sentence(Sentence("", number, 0, {}), row, words, options)
 
 
 def write(items: Iterable[Labelled]) -> Iterator[str]:
@@ -126,6 +126,8 @@ def dump(fields: object) -> str:
 
 def _as_json(value: Any) -> Any:
     value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(each) for key, each in value.items()}
     return list(map(_as_json, value)) if isinstance(value, list | tuple) else value
 
 
@@ -228,6 +230,10 @@ def _fields(item: Any) -> dict[str, Any]:
             return {"text": text} | annotations
         case {"data": dict(data), "annotations": list(annotations)}:
             return dict(item) | _from_label_studio(data, annotations)
+        case {"text": str(), "annotations": [{"start_offset": _}, *_] | []} if not first_named(
+            item, TAG_NAMES
+        ):  # doccano's older export
+            return dict(item) | {"spans": item["annotations"]}
         case {"data": {"text": str(text)}}:
             return dict(item) | {"text": text}
         case dict():
@@ -259,11 +265,16 @@ def _labelled_regions(annotation: dict[str, Any]) -> list[Any]:
     regions = annotation.get("result")
     if not isinstance(regions, list):
         raise InputError('an annotation has no list under "result"')
-    return [
-        each.get("value")
-        for each in regions
-        if isinstance(each, dict) and each.get("type") == "labels"
-    ]
+    spans = []
+    for region in regions:
+        match region:
+            case {"type": "taxonomy", "value": {"start": _, "taxonomy": [[*_, leaf]]} as value}:
+                spans.append(dict(value) | {"labels": [leaf]})
+            case {"type": str(kind), "value": dict(value)} if "start" in value and (
+                kind.endswith("labels") or kind == "taxonomy"
+            ):
+                spans.append(value | {"labels": value.get(kind)})
+    return spans
 
 
 def _extent(region: Any) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from laso._errors import InputError, option
-from laso._files import lines_of, read_text, split_packing
+from laso._files import PathLike, lines_of, read_text, split_packing
 from laso.corpus.options import ReadOptions, Source
 from laso.corpus.schemes import Span, read_spans, write_spans
 from laso.corpus.sentence import MAX_TEXT, LabelColumn, Labelled, Roles, Sentence
@@ -111,7 +111,10 @@ class Passage(Sentence):
         return [name for name, values in (self.columns | self.spans).items() if values]
 
     def _checked(self, name: str) -> list[Span]:
-        marks = list(map(self._mark, self.spans[name]))
+        items = [
+            each for each in self.spans[name] if not (isinstance(each, dict) and is_rejected(each))
+        ]
+        marks = list(map(self._mark, items))
         if self.options.offsets != "code-points" and (in_utf16 := _from_utf16(marks, self.text)):
             if self.options.offsets == "utf-16":
                 marks = in_utf16
@@ -121,7 +124,7 @@ class Passage(Sentence):
                     f"units, as JavaScript's do; say so with {option('offsets', 'utf-16')}, "
                     f"or else {option('offsets', 'code-points')}"
                 )
-        for item, ((start, end, _), quoted) in zip(self.spans[name], marks, strict=True):
+        for item, ((start, end, _), quoted) in zip(items, marks, strict=True):
             if start < 0 or end > len(self.text):
                 raise self._fault(item, f"leaves the text of {len(self.text)} characters")
             if not (covered := self.text[start:end]).strip():
@@ -165,8 +168,7 @@ def read_plain(source: Source) -> Iterator[Sentence]:
 
 def read_brat(source: Source) -> Iterator[Sentence]:
     """The spans of a .ann file, on the document in the .txt file beside it."""
-    name, packing = split_packing(source.name)
-    path = Path(Path(name).with_suffix(".txt").as_posix() + packing)
+    path = text_beside(source.path)
     if not path.is_file():
         raise InputError(f"{source.name} marks spans in {path}, which is missing")
     spans: list[dict[str, Any]] = []
@@ -191,8 +193,13 @@ def read_brat(source: Source) -> Iterator[Sentence]:
     yield replace(Passage.of_text(source.name, 1, text, options), spans={"spans": spans})
 
 
+def text_beside(path: PathLike) -> Path:
+    name, packing = split_packing(str(path))
+    return Path(f"{Path(name).with_suffix('.txt')}{packing}")
+
+
 def is_rejected(fields: Mapping[str, Any]) -> bool:
-    """Whether an annotation tool says that this record's labels are not to be trusted."""
+    """Whether an annotation tool says that this record or span is not to be trusted."""
     return fields.get("answer") in ("reject", "ignore")
 
 

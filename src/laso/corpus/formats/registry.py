@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from laso._checks import one_of
-from laso._errors import InputTypeError
+from laso._errors import InputError, InputTypeError
 from laso._files import PathLike, is_terminal, printable, read_text, split_packing
 from laso.corpus.formats import conll, conllu, display, inline, jsonl, passages, tables
 from laso.corpus.options import ReadOptions, Source
@@ -110,11 +110,24 @@ def format_named_by(path: Readable | None) -> str | None:
     return next((name for name, row in FORMATS.items() if suffix in row.suffixes), None)
 
 
+def files_of(source: Readable) -> list[object]:
+    """What reading it opens, which no output may replace."""
+    return (
+        [source, passages.text_beside(str(source))]
+        if format_named_by(source) == "brat"
+        else [source]
+    )
+
+
 def target_of(to: str | None, output: PathLike | None) -> str | None:
     """The format to write, if the caller or the output's name says."""
     if to is not None:
         return str(one_of("the format to write", to, WRITERS))
-    return named if (named := format_named_by(output)) in WRITERS else None
+    if not isinstance(output, str | os.PathLike | None):
+        raise InputTypeError(f"give the name of a file to write, not {output!r:.60}")
+    if (named := format_named_by(output)) and named not in WRITERS:
+        raise InputError(f"{output}: laso reads {named} files, but does not write them")
+    return named
 
 
 def written(

@@ -14,7 +14,7 @@ from unicodedata import normalize
 from laso._errors import InputError, option
 from laso._files import lines_of
 from laso.corpus.options import Source, listed
-from laso.corpus.schemes import OUTSIDE
+from laso.corpus.schemes import OUTSIDE, kinds_of, split_tag
 from laso.corpus.sentence import (
     MAX_SENTENCE,
     MAX_TEXT,
@@ -78,6 +78,14 @@ def is_table(source: Source, opening: str, line: str, separators: str, *, named:
     )
     if (by_name and any(each in line for each in separators)) or (
         named and line.casefold() in ("word", "token")
+    ):
+        return True
+    below = opening.partition(f"{line}\n")[2].split("\n", TITLE_ROWS)[:TITLE_ROWS]
+    names_words = len(cells) > 1 and first_named(cells, WORD_NAMES) and separators[0] in line
+    if (
+        names_words
+        and not any(map(split_tag, cells))
+        and kinds_of(re.split(r"[\t,\n]", "\n".join(below)))
     ):
         return True
     lines = opening.split("\n", TITLE_ROWS)[:TITLE_ROWS] if named else [line]
