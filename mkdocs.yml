@@ -35,14 +35,19 @@ nav:
       - files.md
       - scores.md
       - answers.md
+      - pretrained.md
+      - parsing.md
+      - spacy.md
       - from-crfsuite.md
       - command-line.md
       - deployment.md
   - Decoding:
       - tutorial-decoding.md
+      - decoding-generate.md
       - decoding.md
       - decoding-text.md
       - decoding-constraints.md
+      - search-loss.md
   - Search:
       - own-problems.md
       - compiled-problems.md
@@ -56,6 +61,7 @@ nav:
       - reference/corpus.md
       - reference/tagging.md
       - reference/decoding.md
+      - reference/neural.md
       - reference/search.md
   - Inside:
       - architecture.md

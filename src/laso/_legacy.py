@@ -9,6 +9,8 @@ from typing import Any
 class _Fields(SimpleNamespace):
     """An object of a private class, as the fields that it had."""
 
+    _phrase = _text = _last_piece = None  # methods that a decoder's pickle looks up
+
 
 class _Items(tuple[Any, ...]):
     """The same for a named tuple."""
@@ -18,11 +20,18 @@ class _Items(tuple[Any, ...]):
 
 
 _MODULES = {
-    "_decoding": "api constraints output settings",
+    "_decoding": "api constraints output settings vocabulary huggingface huggingface.decoder "
+    "huggingface.generation huggingface.network huggingface.plain huggingface.shared "
+    "huggingface.text huggingface.trial",
     "_protocol": "hashing marks",
     "_tagging": "answers blueprint calibration feature_tagger labels lexicon memory model scales "
     "tagger templates views",
 }
+_PRIVATE_CLASSES = (
+    *("Model", "Blueprint", "Calibration", "Lexicon", "Program", "Reader", "Spelling"),
+    *("Vocabulary", "Network", "SharedCache", "OwnCache", "NoCache", "_NotFirst", "_NotEmpty"),
+)
+_PRIVATE_TUPLES = ("Labels", "Scale", "Template", "View", "Register", "Generation", "Runners")
 
 
 def install() -> None:
@@ -47,9 +56,9 @@ def _stand_in(name: str) -> None:
 
 
 def _find(name: str) -> Any:
-    if name in ("Model", "Blueprint", "Calibration", "Lexicon", "Program"):
+    if name in _PRIVATE_CLASSES:
         return _Fields
-    if name in ("Labels", "Scale", "Template", "View", "Register"):
+    if name in _PRIVATE_TUPLES:
         return _Items
     if name == "Interpreted":
         return import_module("laso._compiler.marks").Interpreted
