@@ -282,7 +282,8 @@ class Sample:
             for name in names[:-1]
             if self._share(name) > 0.75 and self.kinds(name).isdisjoint(self.kinds(names[-1]))
         ]
-        return [name for name in names if "NP" in self.kinds(name)] or dense
+        usual = self.inputs()[0] == "1"  # files with counters are those that have nested layers
+        return [name for name in names if "NP" in self.kinds(name)] or (dense if usual else [])
 
     def _builds_on(self, last: str, earlier: list[str]) -> bool:
         """Whether those are features, such as a word list's matches, and not rival layers."""

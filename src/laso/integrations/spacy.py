@@ -23,7 +23,7 @@ _CLASSES = {"tagger": "Tagger", "neural-tagger": "NeuralTagger", "parser": "Pars
 _FILE = "model.laso"
 
 
-@Language.factory("laso", default_config={"model": None, "spans_key": None})
+@Language.factory("laso", default_config={"model": None, "spans_key": None})  # type: ignore[untyped-decorator]
 def make_component(
     nlp: Language, name: str, model: str | Path | None, spans_key: str | None
 ) -> "Component":

@@ -172,7 +172,8 @@ class ArcModel:
     def from_contents(cls, header: dict[str, Any], arrays: Arrays) -> Self:
         """Compiled code checks no bounds, so nothing from a file reaches it unchecked."""
         step, own = float(header.pop("step")), {name: arrays[name] for name in _DTYPES}
-        spec = ArcSpec(**header | {gap: float(header[gap]) for gap in header if "gap" in gap})
+        gaps: dict[str, Any] = {name: float(header[name]) for name in header if "gap" in name}
+        spec = ArcSpec(**header | gaps)
         whole_number("beam", spec.beam, most=MAX_BEAM)
         lists = spec.relations, spec.move_templates, spec.relation_templates
         keys, counts, labels, values = own.values()

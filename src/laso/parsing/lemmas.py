@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from difflib import SequenceMatcher
 from functools import cache
 from itertools import chain
@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from laso.parsing.morphology import BLANK, Tagged
 from laso.tagging.tagger import Tagger
 
-_CASES = {"lower": str.lower, "same": str, "title": str.capitalize}
+_CASES: dict[str, Callable[[str], str]] = {"lower": str.lower, "same": str, "title": str.capitalize}
 _MOST_RULES = 400  # the commonest; a tagger's memory grows with its labels
 _FEWEST = 2  # words that a rule must serve
 _EPOCHS = 4

@@ -68,7 +68,7 @@ class MorphologyLesson:
 
     def __init__(self, train: Tagged, on_progress: Callable[[int], None], **options: Any) -> None:
         self._sentences, self._on_progress = train.sentences, on_progress
-        self._options = options | {"beam": _BEAM}
+        self._options: dict[str, Any] = options | {"beam": _BEAM}
         self._groups = _grouped(train)
         self._parts = _labels(train, self._groups)
         # A word's class comes from the other sentences, or no word would ever look new.
