@@ -16,10 +16,11 @@ from laso.corpus.lists import labelled_items
 from laso.corpus.options import LabelNames, Names, ReadOptions
 from laso.corpus.reader import Reader, SavedColumns
 from laso.corpus.schemes import SCHEMES, rewrite
-from laso.corpus.selection import Example, Selection, analysed, as_analyses
+from laso.corpus.selection import Example, Selection
 from laso.corpus.sentence import LabelColumn, Labelled, Sentence, as_rows, by_sentence
 from laso.corpus.tasks import PARSE, Analysis, any_task_named, task_named
 from laso.corpus.text import Tokenizer
+from laso.corpus.treebank import analysed, as_analyses
 
 
 class Origin(NamedTuple):

@@ -18,7 +18,7 @@ from laso.corpus.formats.tables import TableSentence
 from laso.corpus.guess import Hints, Sample
 from laso.corpus.options import LabelNames, ReadOptions, listed
 from laso.corpus.schemes import kinds_of
-from laso.corpus.selection import Selection, TreebankSelection
+from laso.corpus.selection import Selection
 from laso.corpus.sentence import (
     PAUSE,
     WORD_NAMES,
@@ -28,6 +28,7 @@ from laso.corpus.sentence import (
 )
 from laso.corpus.tasks import PARSE, Task
 from laso.corpus.text import DEFAULT_TOKENIZER, tokenizer_name
+from laso.corpus.treebank import TreebankSelection
 
 _PROMPT_SAMPLE = 200  # sentences
 _AHEAD = 64  # sentences read from a pipe before they are asked for

@@ -10,16 +10,15 @@ from laso._errors import InputTypeError
 from laso._files import PathLike, write_text
 from laso.corpus.batches import Parts, batches
 from laso.corpus.document import Document
-from laso.corpus.evaluation import ParseScores
 from laso.corpus.formats.passages import Passage
 from laso.corpus.formats.registry import FORMATS, Readable, format_named_by, target_of, written
 from laso.corpus.io import known_examples
 from laso.corpus.options import listed
 from laso.corpus.reader import Reader
-from laso.corpus.selection import as_fields
 from laso.corpus.sentence import LabelColumn, Labelled, Sentence, by_sentence
 from laso.corpus.tasks import Analysis
 from laso.corpus.text import words_of
+from laso.corpus.treebank import ParseScores, as_fields
 from laso.parsing import drawing
 from laso.parsing.morphology import shaped
 from laso.tagging.documents import OutputOptions

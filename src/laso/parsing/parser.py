@@ -16,7 +16,6 @@ from laso._files import PathLike, refuse_overwriting, write_atomically
 from laso._interrupts import one_interrupt
 from laso._learning.epochs import Epoch, run_epochs
 from laso._learning.rules import ALMA, RULES, Perceptron, as_rule
-from laso.corpus.evaluation import ParseScores as ParseScores
 from laso.corpus.formats.registry import Readable
 from laso.corpus.io import Corpus, Sentences
 from laso.corpus.options import ReadOptions, listed
@@ -25,6 +24,7 @@ from laso.corpus.sentence import as_list
 from laso.corpus.tasks import PARSE
 from laso.corpus.tasks import Analysis as Analysis
 from laso.corpus.text import DEFAULT_TOKENIZER, Tokenizer, tokenizer_name
+from laso.corpus.treebank import ParseScores as ParseScores
 from laso.parsing import documents
 from laso.parsing.arcs import MAX_BEAM
 from laso.parsing.documents import ParsedDocument

@@ -9,9 +9,9 @@ import numpy as np
 
 from laso._errors import InputError
 from laso._modelfile import Arrays
-from laso.corpus.selection import analysed, check_fields
 from laso.corpus.sentence import Sentence, as_list
 from laso.corpus.tasks import Analysis
+from laso.corpus.treebank import analysed, check_fields
 from laso.parsing.arcs import ArcModel, check_length
 from laso.parsing.features import COLUMNS
 from laso.parsing.lemmas import Lemmatizer
