@@ -83,3 +83,27 @@ def test_outputs_follow_the_schema_at_both_doors(schema):
 def test_a_bad_grammar_is_refused_before_decoding(mistake, message):
     with pytest.raises(laso.InputError, match=message):
         mistake()
+
+
+def test_a_sentencepiece_tokenizer_follows_a_pattern():
+    pieces = ["<pad>", "</s>", "<unk>", "\u2581", "\u2581a", *"abcdefghijklmnopqrstuvwxyz"]
+    inner = tokenizers.Tokenizer(tokenizers.models.Unigram([(each, -1.0) for each in pieces], 2))
+    inner.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    inner.decoder = tokenizers.decoders.Metaspace()
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=inner, pad_token="<pad>", eos_token="</s>", unk_token="<unk>"
+    )
+    config = transformers.GPT2Config(
+        vocab_size=len(pieces),
+        n_embd=8,
+        n_layer=1,
+        n_head=1,
+        bos_token_id=1,
+        eos_token_id=1,
+        pad_token_id=0,
+    )
+    decoder = laso.TextDecoder(transformers.GPT2LMHeadModel(config).eval(), tokenizer)
+    (result,) = decoder.decode(["a"], laso.Beam(2), constraints=laso.Regex("ab ab"))
+    assert result.best.text == "ab ab"
+    padded, plain = decoder.score(["a", "a"], [[5, 6, 1, 0, 0], [5, 6, 1]])
+    assert (padded.tokens, padded.log_prob) == ((5, 6, 1), plain.log_prob)

@@ -126,8 +126,9 @@ def evaluate_on(
         ]
         parts = Parts([example.raw for example in batch], inputs)
         predicted = tagger.predict(parts.sentences, beam=beam, threads=threads)
+        change = "keep" if scheme == tagger._searcher().spec.labels[-1].scheme else scheme
         answers = [
-            as_layers(own, list(selection.labels), reader.layers, scheme) for own in predicted
+            as_layers(own, list(selection.labels), reader.layers, change) for own in predicted
         ]
         wrong: list[Labelled] = []
         for example, found in zip(batch, parts.joined(answers, scheme), strict=True):

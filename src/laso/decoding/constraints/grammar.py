@@ -121,7 +121,9 @@ class _Parse(Matcher[_State]):
         bits = np.frombuffer(state.parser.compute_bitmask(), np.uint8)
         if state.parser.is_error():  # the search would otherwise lose these outputs in silence
             gist = state.parser.get_error().splitlines()[0]
-            raise InputError(f"the grammar is too much for its parser: {gist}")
+            raise InputError(
+                f"the grammar is too large, or needs a character that no token has: {gist}"
+            )
         return np.flatnonzero(np.unpackbits(bits, bitorder="little").view(bool))
 
     def accepts(self, state: _State) -> bool:
@@ -134,6 +136,27 @@ def _tokens(tokenizer: Any, key: Hashable, ends: Tokens) -> LLTokenizer:
     from llguidance.hf import from_tokenizer
 
     try:
+        backend = getattr(tokenizer, "backend_tokenizer", None)
+        if backend is not None and type(backend.decoder).__name__ == "Metaspace":
+            return LLTokenizer(_spelled_out(backend.to_str()), eos_token=list(ends))
         return from_tokenizer(tokenizer, eos_token=list(ends))
     except ValueError as error:
         raise InputError(f"llguidance cannot read this tokenizer: {error}") from None
+
+
+def _spelled_out(described: str) -> str:
+    """A SentencePiece tokenizer, such as T5's, in the terms that llguidance knows."""
+    parts = json.loads(described)
+    space = parts["decoder"]["replacement"]
+    steps = [
+        {"type": "Replace", "pattern": {"String": space}, "content": " "},
+        {"type": "ByteFallback"},
+    ]
+    splitting = {
+        "type": "Metaspace",
+        "replacement": space,
+        "prepend_scheme": "never",
+        "split": True,
+    }
+    decoder = {"type": "Sequence", "decoders": steps}
+    return json.dumps(parts | {"decoder": decoder, "pre_tokenizer": splitting, "normalizer": None})

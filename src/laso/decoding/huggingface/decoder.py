@@ -28,7 +28,7 @@ from laso.decoding.huggingface.generation import Generation
 from laso.decoding.huggingface.inputs import Speech, Text, TextSpelling
 from laso.decoding.huggingface.network import Input, Network, unwrapped
 from laso.decoding.models import BatchModel
-from laso.decoding.output import Output, Tokens
+from laso.decoding.output import Output, Tokens, token_ids
 from laso.decoding.problem import DecodingProblem, Prefix
 from laso.decoding.settings import Options, Settings
 from laso.decoding.tracing import make_problem, read_reference, to_trace
@@ -289,6 +289,9 @@ class Session:
     def target(self, output: str | Sequence[int], *, end: bool) -> Tokens:
         """An output's tokens, after any forced start. An end token that it has is kept."""
         vocabulary = self.generation.vocabulary
+        if output is not None and not isinstance(output, str) and vocabulary.spelling:
+            pad = vocabulary.spelling.tokenizer.pad_token_id
+            output = _unpadded(token_ids("an output", output), pad, vocabulary.ends)
         if (tokens := read_reference(output, vocabulary)) is None:
             raise InputTypeError("an output must be text or token ids, not None")
         size = unwrapped(self.network.model).config.get_text_config(decoder=True).vocab_size
@@ -464,3 +467,13 @@ def _fetch(name: str) -> tuple[Any, Any, set[str]]:
 
 def _gist(error: Exception) -> str:
     return next((line for line in str(error).splitlines() if line.strip()), type(error).__name__)
+
+
+def _unpadded(tokens: Tokens, pad: int | None, ends: Tokens) -> Tokens:
+    """Without the padding that follows an end token, which may itself be the padding."""
+    size = len(tokens)
+    while size and tokens[size - 1] == pad:
+        size -= 1
+    if size and tokens[size - 1] in ends:
+        return tokens[:size]
+    return tokens[: size + 1] if pad in ends else tokens

@@ -100,7 +100,8 @@ def generate(
         raise InputError("a streamer cannot be used with beam search")
     if obstacle := _obstacle(model, input_ids, config, loop, withheld):
         if constraints:
-            raise InputError(f"laso.generate cannot apply constraints with {obstacle}")
+            remedy = "; pass do_sample=False" if config.do_sample else ""
+            raise InputError(f"laso.generate cannot apply constraints with {obstacle}{remedy}")
         warnings.warn(f"laso.generate leaves {obstacle} to transformers' own loop", stacklevel=1)
         own = getattr(model, loop)
         wanted, given = (
@@ -309,7 +310,7 @@ class _Call:
         if missing := outputs.count(None):
             warnings.warn(
                 f"{missing} of the {len(outputs)} sequences asked for do not exist, or were not "
-                "found, under the constraints; each is all padding, and scores -inf",
+                "found, under the constraints; each has no new token but padding, and scores -inf",
                 stacklevel=1,
             )
         tails = [() if each is None else each.tokens for each in outputs]
