@@ -154,8 +154,8 @@ class ArcModel:
     @classmethod
     def quantise(cls, spec: ArcSpec, weights: SparseWeights) -> Self:
         step = float(np.abs(weights.values).max(initial=1.0)) / np.iinfo(np.int16).max
-        found = (*np.unique(weights.keys, return_counts=True), weights.labels)
-        arrays = zip(_DTYPES.items(), (*found, np.rint(weights.values / step)), strict=True)
+        found: list[Any] = [*np.unique(weights.keys, return_counts=True), weights.labels]
+        arrays = zip(_DTYPES.items(), [*found, np.rint(weights.values / step)], strict=True)
         return cls(spec, {name: array.astype(kind) for (name, kind), array in arrays}, step)
 
     @cached_property
