@@ -145,6 +145,21 @@ def test_the_model_needs_nothing_else(tmp_path):
     assert found == "[['B-NP', 'I-NP']]\n"
 
 
+@pytest.mark.parametrize(("task", "length", "context"), [("ner", 6, 32), ("chunk", 2.5, 64)])
+def test_a_model_keeps_the_settings_of_its_vectors(task, length, context, tmp_path):
+    tagger = laso.Tagger(task, vectors=write_vectors(tmp_path / "wide", 64), epochs=1)
+    spec = laso.Tagger.from_bytes(tagger.fit(*toy.corpus(5)).to_bytes())._model.spec
+    assert spec.vector_shape == (64, context)
+    assert np.linalg.norm(spec.sources[0].extract(["cat"], None)) == pytest.approx(length)
+
+
+@pytest.mark.parametrize("entry", [{"length": float("nan")}, {"context": 3}, {"context": -4}])
+def test_unsound_settings_are_refused(table, entry):
+    header, arrays = table.state()
+    with pytest.raises(laso.InputError, match="do not fit"):
+        Vectors.from_state(header | entry, arrays)
+
+
 @pytest.mark.parametrize("name", ["vectors-v2", "features-v2"])
 def test_format_version_2_still_predicts_as_it_did(name):
     sentences, labels = json.loads((MODELS / f"{name}.json").read_text("utf-8"))

@@ -1,7 +1,7 @@
 """Pretrained vectors as a feature source: a small table, and a word's vector from its pieces."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from math import sqrt
 from pathlib import Path
@@ -23,15 +23,18 @@ from laso.tagging.features.source import FeatureSource, Stored, codes_of, compos
 from laso.tagging.table import NO_FEATURE, FeatureTable, is_crowded
 
 _DIMENSIONS = 128
-_CONTEXT = 32  # of them are read of each neighbour
-_LENGTH = 6.0  # of a word's vector, where a template's feature has 1
+# A vector's length, and how much is read of each neighbour's. Chosen on held-out data: a chunk
+# depends more on the words around, and on the templates, than a name does.
+_USUAL_SETTINGS, _FOR_CHUNKS = (6.0, 32), (2.5, _DIMENSIONS)
 _FOR_AXES = 50_000  # the commonest pieces
 _BLOCK = 20_000  # rows
 _STEP = 0.335  # in standard deviations: the best for 16 levels of a normal variable
 
 # What follows is part of the model format.
+_UNSTATED = {"length": 6.0, "context": 32}  # in a file that has no such entries
 _MIDDLE = 7.5  # of the levels
 _MOST_PIECES, _LONGEST_PIECE = 6, 24
+_LONGEST_VECTOR = 1000
 _OPENING, _CONTINUING = 1 << 24, 2 << 24  # the hashes' seeds: no letter can cancel their bits
 _AS_WRITTEN, _UPPER, _LOWER = range(3)
 _ALPHABETS = 0x590  # Latin, Greek, Cyrillic and Armenian lie below this code point
@@ -48,6 +51,8 @@ class Vectors(FeatureSource):
     steps: Floats  # what a level is worth in each dimension
     letters: NDArray[np.uint32]  # by (case, code point), what the pieces have for a letter
     subwords: bool  # whether the pieces that continue a word are told from those that open one
+    length: float = _USUAL_SETTINGS[0]  # of a word's vector, where a template's feature has 1
+    most_context: int = _USUAL_SETTINGS[1]
 
     kind = "vectors"
 
@@ -78,13 +83,17 @@ class Vectors(FeatureSource):
         ]
         return cls(keys, low | high << 4, steps, np.array(cases, np.uint32), _CONTINUING in seeds)
 
+    def for_task(self, task: str) -> Self:
+        length, context = _FOR_CHUNKS if task == "chunk" else _USUAL_SETTINGS
+        return replace(self, length=length, most_context=context)
+
     @property
     def dimensions(self) -> int:
         return len(self.steps)
 
     @property
     def context(self) -> int:
-        return min(_CONTEXT, self.dimensions)
+        return min(self.most_context, self.dimensions)
 
     def extract(self, words: list[str], lengths: NDArray[np.int64]) -> Floats:
         vectors = np.zeros((len(words), self.dimensions), np.float32)
@@ -92,11 +101,13 @@ class Vectors(FeatureSource):
         return vectors
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
-        return {"subwords": self.subwords}, {name: getattr(self, name) for name in _DTYPES}
+        header = {"subwords": self.subwords, "length": self.length, "context": self.most_context}
+        return header, {name: getattr(self, name) for name in _DTYPES}
 
     @classmethod
     def from_state(cls, header: dict[str, Any], arrays: Arrays) -> Self:
         keys, levels, steps, letters = map(arrays.__getitem__, _DTYPES)
+        length, context = map((_UNSTATED | header).__getitem__, _UNSTATED)
         sound = (
             all(arrays[name].dtype == kind for name, kind in _DTYPES.items())
             and keys.ndim == steps.ndim == 1
@@ -105,10 +116,12 @@ class Vectors(FeatureSource):
             and letters.shape == (3, _ALPHABETS)
             and np.all((steps >= 0) & (steps < 1))
             and not is_crowded(keys)
+            and 0 < length < _LONGEST_VECTOR
+            and context in range(0, _DIMENSIONS + 1, 4)
         )
         if not sound:
             raise InputError("its vectors do not fit together")
-        return cls(keys, levels, steps, letters, bool(header["subwords"]))
+        return cls(keys, levels, steps, letters, bool(header["subwords"]), length, int(context))
 
     @cached_property
     def _lookup(self) -> Compiled:
@@ -128,6 +141,7 @@ class Lookup(Struct):
         )
         self.levels, self.steps, self.letters = vectors.levels, vectors.steps, vectors.letters
         self.continuing = _CONTINUING if vectors.subwords else _OPENING
+        self.length = float(vectors.length)
 
     def fill(self, codes: NDArray[np.uint32], vectors: Floats) -> None:
         """`codes` has each word's code points, and then a zero."""
@@ -191,7 +205,7 @@ class Lookup(Struct):
         for place in range(0, len(vector), 2):  # two sums do not wait for each other
             even += vector[place] * vector[place]
             odd += vector[place + 1] * vector[place + 1]
-        factor = np.float32(_LENGTH / sqrt(np.float64(even + odd)))
+        factor = np.float32(self.length / sqrt(np.float64(even + odd)))
         for place in range(len(vector)):
             vector[place] *= factor
 
