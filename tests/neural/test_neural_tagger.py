@@ -17,6 +17,7 @@ transformers = pytest.importorskip("transformers")
 import laso  # noqa: E402
 from laso.corpus.schemes import rewrite  # noqa: E402
 from laso.neural.encoder import ENCODERS, Encoder, pretrained  # noqa: E402
+from laso.neural.network import Network  # noqa: E402
 from laso.neural.training import in_search  # noqa: E402
 from laso.tagging.examples import Examples  # noqa: E402
 from laso.tagging.labels import span_moves  # noqa: E402
@@ -145,6 +146,26 @@ def test_ctrl_c_leaves_the_model_so_far(encoder):
     with pytest.raises(KeyboardInterrupt):
         tagger.fit(*toy.corpus(8), on_epoch=interrupt)
     assert len(tagger.history_) == len(tagger.predict([["dog"]])) == 1
+
+
+def test_ctrl_c_after_the_last_epoch_loses_nothing(encoder, monkeypatch):
+    def interrupt(_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Encoder, "round_weights", interrupt)
+    tagger = laso.NeuralTagger(encoder=encoder, epochs=2, learning_rate=0.02)
+    with pytest.raises(KeyboardInterrupt):
+        tagger.fit(*toy.corpus(8))
+    assert tagger.to_bytes() == fitted(encoder, count=8, epochs=2).to_bytes()
+
+
+def test_a_batch_has_sentences_with_as_many_pieces(encoder, monkeypatch):
+    batches, states = [], Network.states
+    monkeypatch.setattr(Network, "states", lambda self, x: batches.append(x) or states(self, x))
+    sentences = [["dog"], ["R2-D2"]] * 16
+    laso.NeuralTagger(encoder=encoder, epochs=1).fit(sentences, [["B-NP"]] * 32)
+    assert [["dog"]] * 16 in batches and [["R2-D2"]] * 16 in batches
 
 
 def test_mistakes_are_refused_before_training(encoder, tmp_path):

@@ -45,16 +45,20 @@ class Splitter:
         if self.room < 2:
             raise InputError("it reads too few pieces at once")
 
-    def windows(self, sentences: Sequence[Sequence[str]]) -> Iterator[Window]:
+    def pieces(self, sentences: Sequence[Sequence[str]]) -> Iterator[list[list[int]]]:
+        """For each sentence, the ids of each word's pieces."""
         words = list(dict.fromkeys(chain.from_iterable(sentences)))
         texts = [f" {word[:_LONGEST_WORD]}".encode(errors="replace").decode() for word in words]
         found = self.tokenizer.encode_batch(texts, add_special_tokens=False)
         most = min(_MOST_PIECES, self.room // 2)
         pieces = {w: each.ids[:most] or [self._blank] for w, each in zip(words, found, strict=True)}
+        return ([pieces[word] for word in sentence] for sentence in sentences)
+
+    def windows(self, sentences: Sequence[Sequence[str]]) -> Iterator[Window]:
         first = 0
-        for sentence in sentences:
-            yield from self._cut([pieces[word] for word in sentence], first)
-            first += len(sentence)
+        for words in self.pieces(sentences):
+            yield from self._cut(words, first)
+            first += len(words)
 
     def _cut(self, words: list[list[int]], first: int) -> Iterator[Window]:
         """Windows overlap, so that a word has a quarter of one on each side."""

@@ -23,16 +23,15 @@ from laso._interrupts import one_interrupt
 from laso._learning.epochs import Epoch, run_epochs
 from laso.corpus.schemes import OUTSIDE
 from laso.corpus.tasks import TASKS, task_named
+from laso.neural.balance import best_handicap, handicapped
 from laso.neural.encoder import Encoder, pretrained, usable
 from laso.neural.training import Lesson, NetworkTrainee, cross_entropy, in_search, usual_epochs
 from laso.tagging.base import Dev, LabelLists
 from laso.tagging.calibration import Calibration
 from laso.tagging.examples import Examples
 from laso.tagging.features.source import FeatureSource, Sentence, fields_of, vector_keys
-from laso.tagging.labels import ALONE
 from laso.tagging.model import MAX_BEAM, Model, ModelSpec
-from laso.tagging.prediction import Predictor
-from laso.tagging.table import FeatureTable, SparseWeights
+from laso.tagging.table import SparseWeights
 from laso.tagging.text_tagger import TextTagger
 
 _LOSSES = ("cross-entropy", "search")
@@ -157,15 +156,17 @@ class NeuralTagger(TextTagger):
             if on_epoch is not None:
                 on_epoch(epoch)
 
+        def finish() -> None:
+            trainee.finish()
+            self._finish(spec, dev, about, history)
+
         try:
             run_epochs(trainee, epochs=lesson.epochs, patience=None, seed=self.seed, on_epoch=note)
+            finish()  # it reads the dev set again, so Ctrl-C may well come now
         except KeyboardInterrupt:
             if trainee.steps:
-                trainee.finish()
-                self._finish(spec, dev, about, history)
+                finish()
             raise
-        trainee.finish()
-        self._finish(spec, dev, about, history)
 
     def _finish(
         self, spec: ModelSpec, dev: Examples | None, about: dict[str, Any], history: list[Epoch]
@@ -173,7 +174,7 @@ class NeuralTagger(TextTagger):
         _encoder_of(spec).round_weights()
         about = about | {"history": [asdict(replace(each, seconds=0.0)) for each in history]}
         with _encoder_of(spec).remembering():
-            weights = _weights(spec, _best_handicap(spec, dev)[1] if dev else 0.0)
+            weights = handicapped(spec, _weights(spec), _best_handicap(spec, dev)[1] if dev else 0)
             self._adopt(Model.quantise(spec, weights, (), Calibration(1.0), about))
             self.history_ = history
             if dev is not None:
@@ -229,26 +230,17 @@ def _encoder_of(spec: ModelSpec) -> Encoder:
     return encoder
 
 
-def _weights(spec: ModelSpec, handicap: float) -> SparseWeights:
-    """Each of the network's outputs counts once, for its own move. O starts `handicap` behind."""
+def _weights(spec: ModelSpec) -> SparseWeights:
+    """Each of the network's outputs counts once, for its own move."""
     rows, first = [], 0
     for layer, labels in enumerate(spec.labels):
         keys = vector_keys(layer, *spec.vector_shape)[first:]
         rows += [(keys[move], move, 1.0) for move in range(len(labels.moves))]
         first += len(labels.moves)
-        if labels.scheme and (ALONE, OUTSIDE) in labels.moves:
-            (bias,) = spec.template_set.layers[layer]
-            rows.append((bias.seed, labels.moves.index((ALONE, OUTSIDE)), -handicap))
     kinds = np.uint32, np.int64, np.float32
     return SparseWeights._make(map(np.array, zip(*sorted(rows), strict=True), kinds))
 
 
 def _best_handicap(spec: ModelSpec, dev: Examples) -> tuple[float, float]:
-    """The best score on `dev`, and the least handicap that gives it."""
-
-    def score(handicap: float) -> float:
-        predictor = Predictor(spec, FeatureTable.frozen(_weights(spec, handicap), spec.n_labels))
-        return dev.score(predictor.predict(dev.sentences, spec.plan()))
-
     with _encoder_of(spec).remembering():
-        return max(((score(each), each) for each in _HANDICAPS), key=lambda pair: pair[0])
+        return best_handicap(spec, _weights(spec), _HANDICAPS, dev)

@@ -16,7 +16,7 @@ from laso.neural.network import Network
 from laso.tagging.labels import BEGIN, INSIDE, Gold, Grammar, Labels
 
 _BATCH = 16  # sentences
-_SORTED_TOGETHER = 16  # batches, so that each has sentences of like length and little padding
+_SORTED_TOGETHER = 64  # batches, so that each has sentences of like length and little padding
 _WARM_UP = 0.1  # of the steps
 _HEAD_RATE = 2e-3
 _FEWEST_STEPS = 250
@@ -59,6 +59,7 @@ class NetworkTrainee:
         self._network, self._lesson, self._on_progress = network, lesson, on_progress
         self.dev_score, self.n_examples = dev_score, len(lesson.sentences)
         self._starts = list(accumulate(map(len, lesson.sentences), initial=0))
+        self._pieces = [sum(map(len, own)) for own in network.splitter.pieces(lesson.sentences)]
         self._states: dict[int, Tensor] = {}  # of a frozen encoder, by sentence
         self._kept: list[Tensor] = []
         self._random = np.random.default_rng(torch.initial_seed())
@@ -103,9 +104,9 @@ class NetworkTrainee:
             parameter.data.copy_(kept)
 
     def _batches(self, order: list[int]) -> Iterator[list[int]]:
-        sentences, size = self._lesson.sentences, _BATCH * _SORTED_TOGETHER
+        size = _BATCH * _SORTED_TOGETHER
         for start in range(0, len(order), size):
-            pool = sorted(order[start : start + size], key=lambda n: len(sentences[n]))
+            pool = sorted(order[start : start + size], key=self._pieces.__getitem__)
             for batch in self._random.permutation(ceil(len(pool) / _BATCH)):
                 yield pool[batch * _BATCH : (batch + 1) * _BATCH]
 
