@@ -1,9 +1,13 @@
+import random
+
 import pytest
 import toy
 from running import run
 
 import laso
 from laso.corpus.schemes import rewrite
+from laso.neural.balance import handicapped
+from laso.tagging.labels import ALONE
 
 
 def words(count, seed):
@@ -28,6 +32,54 @@ def test_the_student_learns_from_both_in_the_gold_scheme(teacher):
     assert taught.columns_ == ["word"]
     assert taught.score(new, [rewrite(own, "bioes") for own in labels]) > 0.95
     assert taught.predict_single(["Oh", "dear"]) == ["B-INTJ", "E-INTJ"]
+
+
+def test_a_dev_set_may_be_read_only_once(teacher):
+    text, dev = words(30, 1)[0], words(20, 2)
+    once = laso.distil(teacher, student(), text, dev=tuple(map(iter, dev)))
+    assert once.to_bytes() == laso.distil(teacher, student(), text, dev=dev).to_bytes()
+
+
+def rare_names(count, seed):
+    """Each word is new. The one before it tells its chance of being a name, at most a half."""
+    draw, sentences, labels = random.Random(seed), [], []
+    for _ in range(count):
+        cue, word = draw.randrange(6), "".join(draw.choices("abcdefghijklmnop", k=9))
+        sentences.append(["we", f"cue{cue}", word, "again"])
+        labels.append(["O", "O", "B-X" if draw.random() < cue / 10 else "O", "O"])
+    return sentences, labels
+
+
+@pytest.mark.filterwarnings("ignore:only .* spans were found")
+@pytest.mark.parametrize("dev", [None, rare_names(300, 2)])
+def test_the_student_finds_as_many_new_names_as_there_are(dev):
+    known, new = rare_names(1500, 0), rare_names(600, 1)
+    options = {"task": "ner", "templates": ["bias", "word[0]", "word[-1]"]}
+    teacher = laso.Tagger(**options).fit(*known)
+    taught = laso.distil(teacher, laso.Tagger(**options), known[0], dev=dev)
+    found, missed = (laso.evaluate(new[1], each.predict(new[0])) for each in (taught, teacher))
+    assert found.f1 > 40 > missed.f1
+    assert taught.calibrated_
+    assert laso.Tagger.from_bytes(taught.to_bytes()).predict(new[0]) == taught.predict(new[0])
+
+
+def test_a_handicap_changes_only_the_bias_for_o():
+    def weights(templates, handicap):
+        model = laso.Tagger("ner", templates=templates).fit(*rare_names(30, 0))._model
+        before, outside = model.weights(), model.spec.labels[0].moves.index((ALONE, "O"))
+        bias = (model.spec.template_set.layers[0][0].seed, outside)
+        others = (before.keys != bias[0]) | (before.labels != outside)
+        once = handicapped(model.spec, before._make(each[others] for each in before), handicap)
+        twice = handicapped(model.spec, once, handicap)
+        places = list(zip(twice.keys.tolist(), twice.labels.tolist(), strict=True))
+        assert places == sorted(set(places))
+        found = dict(zip(places, twice.values.tolist(), strict=True))
+        own = found.pop(bias, None)
+        assert list(found.values()) == before.values[others].tolist()
+        return own
+
+    assert weights(["bias", "word[0]"], 3) == -6
+    assert weights(["word[0]"], 3) is None
 
 
 def test_doubtful_labels_are_left_unknown(teacher, monkeypatch):
@@ -70,6 +122,9 @@ def test_mistakes_are_refused_before_the_teacher_starts(teacher, tmp_path):
         ((teacher, student(), ["a text"]), {}, "list of tokens"),
         ((teacher, student(), []), {}, "no tokens"),
         ((teacher, student(), text), {"dev": text}, "pair"),
+        ((teacher, laso.Tagger(moves="chunk"), text), {"min_confidence": 0.5}, "does not go with"),
+        ((teacher, student(), text, ([[("a", "b"), "c"]], [["O", "O"]])), {}, "a mixture"),
+        ((teacher, student(), toy.corpus(3)[0]), {"dev": words(3, 1)}, "reads 2 columns"),
         ((None, student(), text), {}, "a teacher is"),
     ]:
         with pytest.raises(laso.InputError, match=message):
@@ -91,7 +146,11 @@ def test_the_command_reads_the_columns_that_both_files_have(teacher, tmp_path, m
     (tmp_path / "gold").write_text(toy.as_text(*toy.corpus(5)), "utf-8")
     laso.write("columns.conll", toy.corpus(40, 1)[0])
     (tmp_path / "text").write_text("\n".join(map(" ".join, words(40, 1)[0])), "utf-8")
-    for given, columns in [(["text", "--text"], ["word"]), (["columns.conll"], ["word", "pos"])]:
+    for given, columns in [
+        (["text", "--text"], ["word"]),
+        (["text", "--document", "--dev", "gold"], ["word"]),
+        (["columns.conll"], ["word", "pos"]),
+    ]:
         run("distil", "teacher", *given, "--labelled", "gold", "-o", "student", "--epochs", 3)
         taught = laso.load("student")
         assert (taught.columns_, taught.score(*toy.corpus(9, 3)) > 0.9) == (columns, True)

@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 from pathlib import Path
 from time import perf_counter
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,6 +13,7 @@ from laso._cli.terminal import progress_bar, say
 from laso._cli.train import Settings, _describe, _measure, _save
 from laso._errors import InputError
 from laso._files import check_writable, is_stdout, refuse_overwriting
+from laso.corpus.formats.registry import format_named_by
 
 
 @with_groups
@@ -52,8 +53,8 @@ def distil(
     student = replace(settings, task=settings.task or "ner", device=device).tagger(
         None, reading.encoding
     )
-    gold = laso.read(labelled, student.task, **asdict(reading)) if labelled else None
-    held_out = laso.read(dev, student.task, like=gold, **asdict(reading)) if dev else None
+    gold = laso.read(labelled, student.task, **_for_gold(labelled, reading)) if labelled else None
+    held_out = laso.read(dev, student.task, like=gold, **_for_gold(dev, reading)) if dev else None
     if labelled or dev:
         reading = replace(reading, columns=None, labels=None, format=None)
     began, measure = perf_counter(), _measure(student.task, held_out.labels if held_out else [])
@@ -74,3 +75,10 @@ def distil(
     _save(student, output, "Wrote", began)
     if work is None:
         kept.unlink()
+
+
+def _for_gold(name: str, reading: GoldReading) -> dict[str, Any]:
+    """--document would have a file of columns read as plain text, which has no labels."""
+    format = reading.format or format_named_by(name)
+    has_texts = format in ("jsonl", "brat") or Path(name).is_dir()
+    return asdict(replace(reading, document=reading.document and has_texts))

@@ -4,8 +4,11 @@ import hashlib
 import json
 import os
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
@@ -16,13 +19,17 @@ from laso._loading import load_one_of
 from laso.corpus.io import Sentences
 from laso.corpus.options import ReadOptions
 from laso.corpus.reader import Reader
-from laso.corpus.schemes import are_span_tags, kinds_of, rewrite
+from laso.corpus.schemes import OUTSIDE, are_span_tags, kinds_of, rewrite
 from laso.corpus.sentence import as_list, as_rows, by_layer
 from laso.corpus.tasks import TASKS
+from laso.neural.balance import Merit, best_handicap, evenness, handicapped
 from laso.tagging.base import Dev
+from laso.tagging.calibration import Calibration
 from laso.tagging.documents import chances_of, unlabelled_sentences
 from laso.tagging.examples import Examples
 from laso.tagging.features.source import count_columns, fields_of
+from laso.tagging.model import Model
+from laso.tagging.tagger import Tagger
 from laso.tagging.text_tagger import TextTagger
 
 if TYPE_CHECKING:
@@ -32,6 +39,9 @@ Student = TypeVar("Student", "laso.Tagger", "laso.NeuralTagger")
 Answer: TypeAlias = tuple[list[Any], list[float]]  # a sentence's labels, and the chance of each
 
 _BATCH = 128  # sentences
+_HOLD_ONE_IN, _FEWEST_HELD, _MOST_HELD = 5, 50, 2000  # sentences, which settle the balance
+_SPANLESS_ONE_IN = 4  # of the sentences where the teacher finds nothing is learned from
+_HANDICAPS = sorted((step / 4 for step in range(-4, 11)), key=abs)  # in training's margins
 _FIRST_LINE = b'"the labels of a teacher in laso distil"\n'
 
 
@@ -66,6 +76,8 @@ def distil(
     laso.distil("dslim/bert-base-NER", student, "news.txt", format="text")
     ```
 
+    Where most words are outside spans, it also settles the balance of precision and recall.
+
     Args:
         teacher: A tagger, a tagger's file, or the name or folder of a Hugging Face model for token
             classification.
@@ -89,26 +101,89 @@ def distil(
     if labelled is not None and not (isinstance(labelled, tuple | list) and len(labelled) == 2):
         raise InputTypeError("labelled must be a pair: (sentences, labels)")
     gold = Examples.checked(student.task, *(labelled or ((), ())), "")
-    Examples.of_dev(student.task, dev)
+    held_out = Examples.of_dev(student.task, dev)
+    if min_confidence and getattr(student, "moves", None) == "chunk":
+        raise InputError(f"{option('min_confidence')} does not go with {option('moves', 'chunk')}")
     student._rehearse()  # the teacher's work may take hours
     tutor = _teacher(teacher, student.task, device)
     schemes = _schemes(tutor, gold)
     sentences = _sentences(unlabelled, labelled, tutor, student.task, ReadOptions.of(options))
+    width = min(count_columns(part) for part in (sentences, gold.sentences) if any(map(len, part)))
+    # The gold sentences come last, where those to calibrate on are taken.
+    both = _first_columns(sentences, width) + _first_columns(gold.sentences, width)
+    if labelled and isinstance(labelled[0], Sentences) and width == count_columns(gold.sentences):
+        both = Sentences(labelled[0].origin, both)
+    if held_out is not None:
+        held_out = held_out._replace(sentences=_first_columns(held_out.sentences, width))
 
     labels = []
     for answers in _answers(tutor, sentences, work):
         labels += [_lesson(each, schemes, min_confidence) for each in answers]
         if on_labelled is not None:
             on_labelled(len(answers))
-    # The gold sentences come last, where `fit` takes those that it calibrates on.
-    both = sentences + gold.sentences
-    width = min(count_columns(part) for part in (sentences, gold.sentences) if any(map(len, part)))
-    both = [_first_columns(sentence, width) for sentence in both]
-    if labelled and isinstance(labelled[0], Sentences) and width == count_columns(gold.sentences):
-        both = Sentences(labelled[0].origin, both)
-    if dev is not None:
-        dev = [_first_columns(sentence, width) for sentence in dev[0]], dev[1]
-    return student.fit(both, labels + gold.labels, dev, on_epoch=on_epoch)
+    lessons = Examples(student.task, both, labels + gold.labels)
+    if isinstance(student, Tagger) and _has_few_spans(lessons):
+        _fit_in_balance(student, lessons, len(labels), held_out, on_epoch)
+    else:
+        student.fit(both, lessons.labels, held_out and held_out[1:], on_epoch=on_epoch)
+    return student
+
+
+def _has_few_spans(lessons: Examples) -> bool:
+    counts = Counter(chain.from_iterable(lessons.labels))
+    known = counts.total() - counts[None]
+    return TASKS[lessons.task].layers == (True,) and known / 2 < counts[OUTSIDE] < known
+
+
+def _fit_in_balance(
+    student: Tagger,
+    lessons: Examples,
+    taught: int,
+    dev: Examples | None,
+    on_epoch: Callable[[Epoch], None] | None,
+) -> None:
+    """Left alone, a student gives O to most names that it has not seen.
+
+    The first `taught` of the lessons are the teacher's.
+    """
+    count = len(lessons.sentences)
+    spanless = [n for n in range(taught) if set(lessons.labels[n]) <= {OUTSIDE, None}]
+    kept = sorted(set(range(count)) - set(spanless) | set(spanless[::_SPANLESS_ONE_IN]))
+    own = lessons.subset(kept)
+    if isinstance(lessons.sentences, Sentences):
+        own = own._replace(sentences=Sentences(lessons.sentences.origin, own.sentences))
+    first_held = count - min(count // _HOLD_ONE_IN, _MOST_HELD)
+    rest = lessons.subset([n for n in kept if n < first_held])
+    held_out = lessons.subset(range(first_held, count))
+    enough = count - first_held >= _FEWEST_HELD and _has_few_spans(held_out) and rest.has_labels()
+    with warnings.catch_warnings():
+        if dev or enough:  # it is calibrated again below
+            warnings.filterwarnings("ignore", "only .* spans were found")
+        trial = copy(student).fit(*rest[1:]) if enough and not dev else None
+        student.fit(own.sentences, own.labels, dev and dev[1:], on_epoch=on_epoch)
+    if dev:
+        _balance(student, dev, Examples.score)
+    elif trial:
+        # These share more names with the rest than new text will, so the best F1 on them would
+        # ask for too little recall.
+        handicap = _balance(trial, held_out, evenness)
+        _hinder(student, handicap, trial._model.calibration)
+
+
+def _balance(tagger: Tagger, held_out: Examples, merit: Merit) -> float:
+    """Gives O the handicap that is best, and returns it."""
+    model, margin = tagger._model, tagger._settings().cost
+    handicaps = [margin * share for share in _HANDICAPS]
+    _, handicap = best_handicap(model.spec, model.weights(), handicaps, held_out, merit)
+    _hinder(tagger, handicap, model.calibration)
+    tagger.calibrate(held_out.sentences, held_out.labels)
+    return handicap
+
+
+def _hinder(tagger: Tagger, handicap: float, calibration: Calibration) -> None:
+    model = tagger._model
+    weights = handicapped(model.spec, model.weights(), handicap)
+    tagger._adopt(Model.quantise(model.spec, weights, (), calibration, model.about))
 
 
 class _Tagger:
@@ -188,9 +263,9 @@ def _sentences(
     return sentences
 
 
-def _first_columns(sentence: Any, width: int) -> list[Any]:
-    fields = fields_of([sentence], width)
-    return as_rows([fields[column::width] for column in range(width)])
+def _first_columns(sentences: list[Any], width: int) -> list[Any]:
+    fields = (fields_of([sentence], width, number) for number, sentence in enumerate(sentences))
+    return [as_rows([own[column::width] for column in range(width)]) for own in fields]
 
 
 def _lesson(answer: Answer, schemes: list[str | None], min_confidence: float) -> list[Any]:
