@@ -6,6 +6,7 @@ Everything runs on one thread. Trained models are kept in --folder, and used aga
 import argparse
 import json
 import random
+from itertools import product
 from pathlib import Path
 from statistics import fmean, median
 from time import process_time
@@ -26,6 +27,10 @@ def f1(tagger: Any, split: corpora.Split) -> float:
     return laso.evaluate(split[1], tagger.predict(split[0])).f1
 
 
+def dev_set(corpus: str) -> corpora.Split | None:
+    return corpora.load_dev(corpus) if corpus in corpora.DEV else None
+
+
 def seconds(job: Any, *args: Any) -> float:
     began = process_time()
     job(*args)
@@ -37,6 +42,12 @@ def fitted(tagger: Any, path: Path, *data: Any) -> Any:
         print(f"{path.name}: trained in {seconds(tagger.fit, *data):.0f} s", flush=True)
         tagger.save(path)
     return laso.load(path)
+
+
+def stem_for(args: argparse.Namespace, *parts: object) -> Path:
+    """Named after all that a model depends on, so that other options do not find it."""
+    words = (Path(str(part)).name.replace(".", "_") for part in (args.corpus, *parts) if part)
+    return args.folder / "-".join(words)
 
 
 def remembered(path: Path, measure: Any) -> float:
@@ -93,28 +104,29 @@ class Transformers:
 
 def rungs(args: argparse.Namespace) -> None:
     task, train, test = corpora.load(args.corpus)
-    stem = args.folder / args.corpus
-    crf = Crfsuite(task, "ap", stem.with_suffix(".crf"))
+    crf = Crfsuite(task, "ap", stem_for(args).with_suffix(".crf"))
     models = {"CRFsuite": crf.open() if crf.path.exists() else crf.fit(*train)}
     paths = {"CRFsuite": crf.path}
-    taggers = {"laso": laso.Tagger(task), "laso, vectors": laso.Tagger(task, vectors=args.vectors)}
-    for number, (name, tagger) in enumerate(taggers.items()):
-        paths[name] = stem.with_suffix(f".{number}.laso")
-        models[name] = fitted(tagger, paths[name], *train)
+    for name, vectors in {"laso": None, "laso, vectors": args.vectors}.items():
+        paths[name] = stem_for(args, vectors).with_suffix(".laso")
+        models[name] = fitted(laso.Tagger(task, vectors=vectors), paths[name], *train)
     scores = {name: f1(model, test) for name, model in models.items()}
     samples = dict.fromkeys(models, test[0])
     if args.encoder:
-        name, dev = (
-            "laso, encoder",
-            corpora.load_dev(args.corpus) if args.corpus in corpora.DEV else None,
-        )
-        paths[name] = stem.with_suffix(".encoder.laso")
+        name, stem = "laso, encoder", stem_for(args, "encoder", args.encoder, args.epochs)
+        paths[name] = stem.with_suffix(".laso")
         tagger = laso.NeuralTagger(task, encoder=args.encoder, epochs=args.epochs)
-        models[name] = fitted(tagger, paths[name], *train, dev)
+        models[name] = fitted(tagger, paths[name], *train, dev_set(args.corpus))
         scores[name] = remembered(stem.with_suffix(".f1"), lambda: f1(models[name], test))
+        samples[name] = test[0][:TIMED]
+    if args.encoder and (args.transformers or args.transformers_f1):
+        # Its speed does not depend on its weights, so only its score is kept.
         peer = models["transformers"] = Transformers(args.encoder, train[1])
-        scores["transformers"] = args.transformers_f1 or f1(peer.fit(*train), test)
-        samples |= dict.fromkeys((name, "transformers"), test[0][:TIMED])
+        kept = stem_for(args, "transformers", args.encoder).with_suffix(".f1")
+        scores["transformers"] = args.transformers_f1 or remembered(
+            kept, lambda: f1(peer.fit(*train), test)
+        )
+        samples["transformers"] = test[0][:TIMED]
 
     speeds = {}
     for name, model in models.items():
@@ -159,8 +171,9 @@ def plot(scores: dict[str, float], speeds: dict[str, float], path: Path, corpus:
 
 def distil(args: argparse.Namespace) -> None:
     task, (sentences, labels), test = corpora.load(args.corpus)
-    stem, gold = args.folder / f"{args.corpus}-teacher", (sentences[:LABELLED], labels[:LABELLED])
-    teacher = laso.NeuralTagger(task, encoder=args.encoder or DISTILROBERTA, epochs=args.epochs)
+    encoder, gold = args.encoder or DISTILROBERTA, (sentences[:LABELLED], labels[:LABELLED])
+    stem = stem_for(args, "teacher", encoder, args.epochs)
+    teacher = laso.NeuralTagger(task, encoder=encoder, epochs=args.epochs)
     teacher = fitted(teacher, stem.with_suffix(".laso"), *gold)
     best = remembered(stem.with_suffix(".f1"), lambda: f1(teacher, test))
     plain = f1(laso.Tagger(task).fit(*gold), test)
@@ -209,15 +222,17 @@ def pick(args: argparse.Namespace) -> None:
 
 
 def losses(args: argparse.Namespace) -> None:
-    """On the first 500 training sentences, and scored on the last 300."""
+    """Scored on the dev set, or on the last training sentences if the corpus has none."""
     task, (sentences, labels), _ = corpora.load(args.corpus)
+    held_out = dev_set(args.corpus) or (sentences[-500:], labels[-500:])
+    options = {"encoder": args.encoder or DISTILROBERTA, "epochs": args.epochs}
     rows = []
-    for loss in ("cross-entropy", "search"):
-        encoder = args.encoder or DISTILROBERTA
-        tagger = laso.NeuralTagger(task, encoder=encoder, loss=loss, epochs=args.epochs)
-        took = seconds(tagger.fit, sentences[:500], labels[:500])
-        rows.append([loss, f"{f1(tagger, (sentences[-300:], labels[-300:])):.2f}", f"{took:.0f} s"])
-    table(args.corpus, ["", "Held-out F1", "Training"], rows)
+    for seed, loss in product(range(args.seeds), ("cross-entropy", "search")):
+        tagger = laso.NeuralTagger(task, loss=loss, seed=seed, **options)
+        took = seconds(tagger.fit, sentences[:LABELLED], labels[:LABELLED])
+        rows.append([f"{loss}, seed {seed}", f"{f1(tagger, held_out):.2f}", f"{took:.0f} s"])
+        print(*rows[-1], flush=True)
+    table(f"{args.corpus}, {LABELLED:,} sentences", ["", "Held-out F1", "Training"], rows)
 
 
 def main() -> None:
@@ -228,9 +243,9 @@ def main() -> None:
     parser.add_argument("--vectors", default=ROBERTA)
     parser.add_argument("--encoder", help=f"such as {DISTILROBERTA}")
     parser.add_argument("--epochs", type=int, help="the encoder's")
-    parser.add_argument(
-        "--transformers-f1", type=float, help="from an earlier run: do not train it"
-    )
+    parser.add_argument("--seeds", type=int, default=2, help="for each loss")
+    parser.add_argument("--transformers", action="store_true", help="fine-tune the usual way too")
+    parser.add_argument("--transformers-f1", type=float, help="its score: time it, untrained")
     parser.add_argument("--folder", type=Path, default=Path("build/pretrained"))
     parser.add_argument("--plot", type=Path)
     args = parser.parse_args()
