@@ -12,6 +12,7 @@ from numba.extending import overload
 
 from laso._native.cache import DiskCache
 from laso._native.fingerprint import Fingerprint
+from laso._native.linking import Whole
 from laso._native.lowering import (
     FieldArray,
     Pointer,
@@ -158,7 +159,7 @@ def compile_function(function: Callable[..., Any]) -> Any:
 
 
 def _cached(function: Callable[..., Any], name: str, notice: str, **options: Any) -> Any:
-    entry = numba.njit(**options)(function)
+    entry = numba.njit(**options | {"pipeline_class": Whole})(function)
     entry._cache = DiskCache(name, notice, allocates=options["_nrt"])
     return entry
 

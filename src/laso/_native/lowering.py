@@ -27,11 +27,18 @@ from numba.extending import (
     register_model,
 )
 
+from laso._native.linking import Part
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _WORD = ir.IntType(64)
 # Reference counts and checks for division by zero would only get in the optimiser's way.
-JIT_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+JIT_OPTIONS = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": Part,
+}
 
 
 def options_for(python_class: type) -> dict[str, Any]:

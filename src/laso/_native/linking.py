@@ -1,0 +1,63 @@
+"""Optimises an entry point and all that it calls once, as a whole.
+
+Numba would optimise each function and make machine code of it, and then do both again inside each
+of its callers. That took three quarters of the time of compiling.
+"""
+
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+from llvmlite.binding import Linkage
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class _PartLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """Only ever linked into others, so it stays as it was written, and has no address."""
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda name, env: None)
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _WholeLibrary(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        """No other code calls its parts, and the optimiser does better for knowing that."""
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
+
+
+class _Pipeline(Compiler):  # type: ignore[misc]
+    library: ClassVar[type]
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class Part(_Pipeline):
+    """The `pipeline_class` of a function that only compiled code calls."""
+
+    library = _PartLibrary
+
+
+class Whole(_Pipeline):
+    """That of an entry point."""
+
+    library = _WholeLibrary
