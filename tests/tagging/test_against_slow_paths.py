@@ -40,7 +40,7 @@ def test_compiled_and_interpreted_runs_agree(task, options, seed, beam):
 
     def run():
         tagger = laso.Tagger(task, beam=beam, epochs=2, seed=seed, **options).fit(*train)
-        arrays = {name: array.tolist() for name, array in tagger._model.arrays.items()}
+        arrays = {name: array.tolist() for name, array in tagger._model.weights.arrays.items()}
         return [epoch.mistakes for epoch in tagger.history_], arrays, tagger.predict(new)
 
     compiled = run()
@@ -153,9 +153,12 @@ def test_the_tagger_learns_what_the_learner_does(unadorned, seed, beam):
     tagger = laso.Tagger(beam=beam, templates=TEMPLATES).fit(*train)
     learner = laso.Learner(laso.Beam(beam), epochs=3).fit(plain_problems(tagger, *train))
     assert [e.mistakes for e in tagger.history_] == [e.mistakes for e in learner.history_]
-    found, expected = tagger._model.weights().values, np.array(list(learner.weights_.values()))
+    found, expected = (
+        tagger._model.weights.sparse().values,
+        np.array(list(learner.weights_.values())),
+    )
     found, expected = (np.sort(side[abs(side) > 1e-3]) for side in (found, expected))
-    np.testing.assert_allclose(found, expected, atol=tagger._model.step)
+    np.testing.assert_allclose(found, expected, atol=tagger._model.weights.step)
 
 
 @pytest.mark.parametrize("moves", ["token", "chunk"])

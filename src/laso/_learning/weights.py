@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from laso._native.storage import Record, Struct, Table, table
 
+_USUAL_BITS = 12
+
 
 class _Entry(Record):
     index: int
@@ -21,14 +23,16 @@ class Delta(Struct):
     def __init__(self, capacity: int | None) -> None:
         self.entries = table(_Entry, capacity)
         self.size = 0
-        # A hash table from an index to its place in `entries`, counted from 1.
-        self.mask = (1 << (62 if capacity is None else (2 * capacity).bit_length())) - 1
-        self.places = table(int, None if capacity is None else self.mask + 1)
+        # A hash table from an index to its place in `entries`, counted from 1. Most vectors are
+        # far smaller than they might be, so it uses only as much of its array as it needs.
+        bits = 62 if capacity is None else (2 * capacity).bit_length()
+        self.places = table(int, None if capacity is None else 1 << bits)
+        self.mask = self.first_mask = (
+            1 << (bits if capacity is None else min(bits, _USUAL_BITS))
+        ) - 1
 
     def add(self, index: int, amount: float) -> None:
-        slot = (index ^ (index >> 16)) & self.mask
-        while self.places[slot] and self.entries[self.places[slot] - 1].index != index:
-            slot = (slot + 1) & self.mask
+        slot = self._slot(index)
         if self.places[slot]:
             self.entries[self.places[slot] - 1].amount += amount
         else:
@@ -36,6 +40,8 @@ class Delta(Struct):
             entry.index, entry.amount, entry.slot = index, amount, slot
             self.size += 1
             self.places[slot] = self.size
+            if 2 * self.size > self.mask:
+                self._spread()
 
     def norm(self) -> float:
         total = 0.0
@@ -44,9 +50,26 @@ class Delta(Struct):
         return sqrt(total)
 
     def clear(self) -> None:
+        self._empty_places()
+        self.size, self.mask = 0, self.first_mask
+
+    def _slot(self, index: int) -> int:
+        slot = (index ^ (index >> 16)) & self.mask
+        while self.places[slot] and self.entries[self.places[slot] - 1].index != index:
+            slot = (slot + 1) & self.mask
+        return slot
+
+    def _spread(self) -> None:
+        self._empty_places()
+        self.mask = 2 * self.mask + 1
+        for place in range(self.size):
+            entry = self.entries[place]
+            entry.slot = self._slot(entry.index)
+            self.places[entry.slot] = place + 1
+
+    def _empty_places(self) -> None:
         for place in range(self.size):
             self.places[self.entries[place].slot] = 0
-        self.size = 0
 
 
 # Below this the scale is folded into the values, before the running average loses its precision.

@@ -22,15 +22,15 @@ from laso.parsing.space import ArcSpace
 from laso.parsing.transitions import N_MOVES, Oracle, Stacks
 from laso.tagging.features.source import PackedBatch
 from laso.tagging.features.templates import Views
-from laso.tagging.table import FeatureTable, SparseWeights, blocks_for, is_crowded
+from laso.tagging.quantised import Quantised
+from laso.tagging.table import FeatureTable
 
 MAX_BEAM = 256
 MAX_RELATIONS = 1000
 NOTICE = "Compiling laso's parser for this machine. This happens once, within a minute."
 _MAX_CELLS, _MAX_TRAINING_CELLS = 400_000, 40_000  # a sentence's words times the beam's width
-_MAX_TEMPLATES, _MAX_SLOTS = 1000, 1 << 27  # or a small file could ask for a vast table
+_MAX_TEMPLATES = 1000
 _USUAL_LENGTH = 127  # a workspace for longer sentences is not kept
-_DTYPES = {"keys": np.uint32, "counts": np.uint16, "labels": np.uint16, "weights": np.int16}
 _NO_TREES = np.zeros(0, np.int64)
 
 
@@ -63,7 +63,7 @@ class ArcSpec:
         check_length(longest, width, training=oracle is not None)
         # A level holds the beam and, in training, as many siblings. One more move is tried.
         max_nodes = (1 if oracle is None else 2) * width * (2 * longest + 2)
-        shared = Stacks(max_nodes), Views(list(VIEWS.values()), len(COLUMNS), longest | 1), table
+        shared = Stacks(max_nodes), Views(list(VIEWS.values()), len(COLUMNS), longest), table
         moves, relations = self.templates
         space = ArcSpace(
             Scorer(moves, N_MOVES, *shared),
@@ -142,41 +142,25 @@ class ArcPredictor:
 
 @dataclass(frozen=True)
 class ArcModel:
-    """`arrays` has each feature's key and count of weights, then each weight's label and value.
-
-    Values are whole multiples of `step`, in memory as on disk, so saving changes no prediction.
-    """
-
     spec: ArcSpec
-    arrays: Arrays
-    step: float
-
-    @classmethod
-    def quantise(cls, spec: ArcSpec, weights: SparseWeights) -> Self:
-        step = float(np.abs(weights.values).max(initial=1.0)) / np.iinfo(np.int16).max
-        found: list[Any] = [*np.unique(weights.keys, return_counts=True), weights.labels]
-        arrays = zip(_DTYPES.items(), [*found, np.rint(weights.values / step)], strict=True)
-        return cls(spec, {name: array.astype(kind) for (name, kind), array in arrays}, step)
+    weights: Quantised
 
     @cached_property
     def predictor(self) -> ArcPredictor:
-        keys, counts, labels, values = map(self.arrays.__getitem__, _DTYPES)
-        scaled = (values * self.step).astype(np.float32)
-        weights = SparseWeights(np.repeat(keys, counts), labels.astype(np.int64), scaled)
-        return ArcPredictor(self.spec, FeatureTable.frozen(weights, self.spec.n_labels))
+        table = FeatureTable.frozen(self.weights.sparse(), self.spec.n_labels)
+        return ArcPredictor(self.spec, table)
 
     def header(self) -> dict[str, Any]:
-        return asdict(self.spec) | {"step": self.step}
+        return asdict(self.spec) | {"step": self.weights.step}
 
     @classmethod
     def from_contents(cls, header: dict[str, Any], arrays: Arrays) -> Self:
         """Compiled code checks no bounds, so nothing from a file reaches it unchecked."""
-        step, own = float(header.pop("step")), {name: arrays[name] for name in _DTYPES}
+        step = header.pop("step")
         gaps: dict[str, Any] = {name: float(header[name]) for name in header if "gap" in name}
         spec = ArcSpec(**header | gaps)
         whole_number("beam", spec.beam, most=MAX_BEAM)
         lists = spec.relations, spec.move_templates, spec.relation_templates
-        keys, counts, labels, values = own.values()
         sound = (
             all(isinstance(each, list) for each in lists)
             and all(isinstance(text, str) for text in chain(*lists, [spec.root]))
@@ -184,15 +168,7 @@ class ArcModel:
             and max(map(len, lists[1:])) <= _MAX_TEMPLATES
             and spec.templates
             and all(gap >= 0 for gap in (spec.gap, spec.arc_gap, spec.label_gap))
-            and 0 < step < 1e9
-            and all(own[name].dtype == t and own[name].ndim == 1 for name, t in _DTYPES.items())
-            and len(keys) == len(counts)
-            and counts.sum() == len(labels) == len(values)
-            and np.all(counts > 0)
-            and not is_crowded(keys)
-            and len(keys) * blocks_for(spec.n_labels) <= max(_MAX_SLOTS, 32 * len(values))
-            and np.all(labels < spec.n_labels)
         )
         if not sound:
             raise InputError("its parts do not fit together")
-        return cls(spec, own, step)
+        return cls(spec, Quantised.checked(arrays, step, spec.n_labels))

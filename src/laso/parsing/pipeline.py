@@ -104,7 +104,7 @@ class Pipeline:
             "arcs": self.arcs and self.arcs.header(),
         }
         arrays = {name: np.frombuffer(each.to_bytes(), np.uint8) for name, each in taggers.items()}
-        return header, arrays | (self.arcs.arrays if self.arcs else {})
+        return header, arrays | (self.arcs.weights.arrays if self.arcs else {})
 
     @classmethod
     def from_contents(cls, header: dict[str, Any], arrays: Arrays) -> Self:

@@ -2,28 +2,24 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from laso._errors import InputError
 from laso._learning.laso import Trainer
 from laso._learning.rules import ALMA, Perceptron
 from laso._learning.weights import Delta
 from laso._native.compiled import Compiled
-from laso._native.lanes import LANES, Floats, aligned_zeros
-from laso._native.storage import Struct
-from laso._search.beam import LevelBeam
 from laso.parsing.arcs import MAX_RELATIONS, NOTICE, ArcModel, ArcPredictor, ArcSpec
 from laso.parsing.features import MOVE_TEMPLATES, RELATION_TEMPLATES
 from laso.parsing.space import ArcSpace
 from laso.parsing.transitions import Oracle, crossing
-from laso.tagging.features.hashing import MASK, mix
+from laso.tagging.features.hashing import MASK
 from laso.tagging.features.source import PackedBatch
-from laso.tagging.training import TrainingWeights
+from laso.tagging.quantised import Quantised
+from laso.tagging.trainee import LearnJob, TableTrainee, TrainingWeights
 
-_BATCH = 200  # sentences between chances to show progress or to be interrupted
 _RESERVE = 1 << 16  # free blocks of weights before each sentence
 _REFUSALS = 4  # of a block of weights, before a feature gets it
 _FULL_PRUNING = 500_000  # blocks; smaller models are pruned less
@@ -92,37 +88,20 @@ class Trees(NamedTuple):
         return 100 * right / len(self.heads)
 
 
-class LearnJob(Struct):
+class ArcJob(LearnJob):
     def __init__(
         self, space: ArcSpace, trainer: Trainer, text: PackedBatch, settings: Settings
     ) -> None:
+        super().__init__(trainer, space.table, text, _RESERVE)
         self.space = space
-        self.trainer = trainer
-        self.beam = cast(LevelBeam, trainer.search.queue)
-        self.codes, self.lengths = text.codes, text.lengths
-        self.firsts = self.lengths.cumsum() - self.lengths
-        fields = np.append(0, np.flatnonzero(self.codes == 0) + 1)
-        self.offsets = fields[self.firsts * (len(space.views.bounds) - 1)]
         self.gap, self.arc_gap, self.label_gap = space.gap, space.arc_gap, space.label_gap
         self.cost, self.label_cost, self.delay = settings.cost, settings.label_cost, settings.delay
         space.moves.cut = space.relations.cut = int(settings.dropout * MASK)
 
-    def learn(self, order: NDArray[np.int64], salt: int) -> tuple[int, int]:
-        """Learn while there is room for new weights. Counts the sentences and the mistakes."""
-        done = mistakes = 0
-        while done < len(order) and self.space.table.has_room(_RESERVE):
-            self._present(order[done], mix(salt, order[done]))
-            mistakes += self.trainer.learn()
-            done += 1
-        return done, mistakes
-
-    def average(self, averages: Floats) -> None:
-        self.space.weights.average(averages, self.trainer.updater.unit)
-
-    def _present(self, sentence: int, salt: int) -> None:
+    def present(self, sentence: int, salt: int) -> None:
         space, unit = self.space, self.trainer.updater.unit
         space.views.read(self.codes, self.offsets[sentence], self.lengths[sentence])
-        space.oracle.read(self.firsts[sentence], self.lengths[sentence])
+        space.oracle.read(self.first_tokens[sentence], self.lengths[sentence])
         space.moves.salt = space.relations.salt = salt
         space.cost, space.label_cost = self.cost * unit, self.label_cost * unit
         space.delay = self.delay * unit
@@ -130,9 +109,7 @@ class LearnJob(Struct):
         space.arc_gap, space.label_gap = self.arc_gap * unit, self.label_gap * unit
 
 
-class ArcTrainee:
-    """What the epoch loop trains."""
-
+class ArcTrainee(TableTrainee):
     def __init__(
         self,
         train: Trees,
@@ -145,60 +122,24 @@ class ArcTrainee:
         on_progress: Callable[[int], None],
     ) -> None:
         self._text, self._dev, self._settings = train.text, dev, settings
-        self._when, self._seed, self._on_progress = when, seed, on_progress
+        self._when = when
         self._spec = train.spec(settings)
         self._oracle = train.oracle(self._spec)
-        self._learned = TrainingWeights(rule, None)
         self._requests = np.zeros(1 << (64 * len(train.heads)).bit_length(), np.uint8)
-        self._averaged: Floats | None = None
-        self._kept: Floats | None = None
-        self.n_examples = len(train.text.lengths)
-        self._make_room()
-
-    def learn(self, order: NDArray[np.int64], epoch: int) -> int:
-        self._averaged, mistakes = None, 0
-        salt = mix(mix(self._seed & MASK, 1), epoch)
-        while len(order):
-            batch = order[:_BATCH]
-            done, made = self._job.call("learn", batch, salt)
-            self._job.copy_back()
-            if done < len(batch):
-                self._make_room()
-            order, mistakes = order[done:], mistakes + made
-            self._on_progress(done)
-        return mistakes
+        count, keeps_best = len(train.text.lengths), dev is not None
+        super().__init__(TrainingWeights(rule), count, seed, on_progress, keeps_best=keeps_best)
 
     def dev_score(self) -> float | None:
         if self._dev is None:
             return None
-        return self._dev.las(ArcPredictor(self._spec, self._learned.table.over(self._averages())))
-
-    def keep(self) -> None:
-        self._kept = self._averages()
-
-    def stop(self) -> bool:
-        """Keep the best weights so far, after an interruption. False if nothing was learned."""
-        self._job.copy_back()
-        if self._kept is None and self._learned.weights.examples:
-            self.keep()
-        return self._kept is not None
+        return self._dev.las(ArcPredictor(self._spec, self._averaged_table()))
 
     def model(self) -> ArcModel:
-        """Without the blocks too small to matter, which are most of them."""
-        assert self._kept is not None
-        cut = self._settings.prune * min(1.0, len(self._kept) / LANES / _FULL_PRUNING)
-        return ArcModel.quantise(self._spec, self._learned.table.sparse(self._kept, cut))
+        return ArcModel(self._spec, Quantised.of(self.result(self._settings.prune, _FULL_PRUNING)))
 
-    def _averages(self) -> Floats:
-        if self._averaged is None:
-            self._averaged = aligned_zeros(self._learned.weights.size)
-            self._job.call("average", self._averaged)
-        return self._averaged
-
-    def _make_room(self) -> None:
+    def _make_room(self) -> Compiled:
         spec, lengths = self._spec, self._text.lengths
-        # Of a tagger's spec, this reads only the number of labels.
-        table = self._learned.make_room(2 * _RESERVE, cast(Any, spec), 8 * int(lengths.sum()))
+        table = self._learned.make_room(2 * _RESERVE, spec.n_labels, 32 * int(lengths.sum()))
         longest = int(lengths.max())
         space, search = spec.build(table, longest, spec.beam, self._oracle)
         space.requests, space.refusals = self._requests, _REFUSALS
@@ -212,4 +153,4 @@ class ArcTrainee:
             when=self._when,
             max_siblings=spec.beam,
         )
-        self._job = Compiled(LearnJob(space, trainer, self._text, self._settings), notice=NOTICE)
+        return Compiled(ArcJob(space, trainer, self._text, self._settings), notice=NOTICE)

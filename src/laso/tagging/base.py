@@ -26,6 +26,7 @@ from laso.tagging.confidence import calibrate
 from laso.tagging.examples import Examples
 from laso.tagging.explain import explain, find_errors, predict_fixed, trace_tagging
 from laso.tagging.features.source import FeatureSource, PackedBatch
+from laso.tagging.features.vocabulary import Vocabulary
 from laso.tagging.model import MAX_BEAM, SOURCES, VERSION, Model, ModelSpec, SearchPlan
 from laso.tagging.prediction import Predictor
 from laso.tagging.table import FeatureTable
@@ -237,8 +238,9 @@ class BaseTagger(ABC):
         """A tagger with the options that a model file records."""
 
     def _adopt(self, model: Model) -> None:
-        table = FeatureTable.frozen(model.weights(), model.spec.n_labels)
-        self._model, self._predictor = model, Predictor(model.spec, table)
+        table = FeatureTable.frozen(model.weights.sparse(), model.spec.n_labels)
+        vocabulary = Vocabulary.of(model.spec.common, model.spec.template_set, table)
+        self._model, self._predictor = model, Predictor(model.spec, table, vocabulary)
 
     def _searcher(self) -> Predictor:
         if not self.__sklearn_is_fitted__():

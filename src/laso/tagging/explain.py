@@ -234,7 +234,7 @@ def trace_tagging(
         example = Examples.checked(spec.task, [sentence], [labels], "")
         gold = example.gold(spec.labels, lenient=True)
         plan = plan.by_tokens() if example.is_partial() else plan
-    space, search = spec.build(predictor.table, len(sentence), plan, text)
+    space, search = spec.build(predictor.table, len(sentence), plan, text, predictor.vocabulary)
     if gold is not None:
         space.know(gold, cost=0.0)
     words = [str(position) for position in range(len(sentence))]

@@ -110,7 +110,9 @@ class FeatureTagger(LinearTagger):
         sizes = {scale.key: scale.size for scale in spec.scales}
         shares = [1 / tags.count(tag) for tag in tags] if spec.labels[0].scheme else None
         found: dict[tuple[str, Any], float] = defaultdict(float)
-        for key, move, weight in zip(*(a.tolist() for a in self._model.weights()), strict=True):
+        for key, move, weight in zip(
+            *(a.tolist() for a in self._model.weights.sparse()), strict=True
+        ):
             if key in name_of and weight:
                 share = shares[move] if shares else 1
                 found[name_of[key], tags[move]] += weight * share / sizes.get(key, 1)
@@ -171,7 +173,7 @@ class FeatureTagger(LinearTagger):
         names = names_in(train.sentences, text.features).union(earlier.names if earlier else ())
         scales = measure_scales(text.features)
         if earlier is not None:  # a feature that has weights keeps its scale
-            fresh = ~np.isin([scale.key for scale in scales], earlier.arrays["keys"])
+            fresh = ~np.isin([scale.key for scale in scales], earlier.weights.arrays["keys"])
             scales = [*compress(scales, fresh), *spec.scales]
         spec = replace(spec, scales=sorted({s.key: s for s in scales}.values()))
         rescale(text.features, spec.scales)

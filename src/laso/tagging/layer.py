@@ -1,17 +1,28 @@
 """Scores one layer of labels: the parts of speech, or the chunks."""
 
+from bisect import bisect_right
+
 import numpy as np
 
 from laso._learning.weights import Delta
-from laso._native.lanes import LANES, aligned_zeros, load, store
+from laso._native.lanes import LANES, Floats, add, aligned_zeros, load, prefetch, store
 from laso._native.storage import Record, Struct, array_of
 from laso.tagging.features.hashing import MASK, mix
 from laso.tagging.features.source import TokenFeatures, TokenVectors
-from laso.tagging.features.templates import BLANK, MAX_PATH_ATOMS, REACH, Registers, Template
+from laso.tagging.features.templates import (
+    BLANK,
+    MAX_PATH_ATOMS,
+    REACH,
+    STRIDE,
+    Registers,
+    Template,
+)
+from laso.tagging.features.vocabulary import offsets_of, only_offset
 from laso.tagging.labels import Grammar
 from laso.tagging.table import LABEL_BITS, NO_FEATURE, FeatureTable, blocks_for
 
 _SPREAD = (0x0B8F6A35, 0x06C8E9CF, 0x0D2B74C3, 0x08F1BBCD)  # one odd factor for each path atom
+_AHEAD = 24  # features
 
 
 class _Atom(Record):
@@ -20,9 +31,20 @@ class _Atom(Record):
     offset: int
 
 
+class _Group(Record):
+    """The templates, from `first` up to `end`, that read only the token at this offset."""
+
+    offset: int
+    first: int
+    end: int
+
+
 class LayerScorer(Struct):
     """Token templates read only the sentence, so their scores are shared by the whole beam. Path
-    templates read a node's registers too. The former are numbered first."""
+    templates read a node's registers too. The former are numbered first.
+
+    Of a token in the `Vocabulary`, the `sums` stand in for a whole group of templates.
+    """
 
     def __init__(
         self,
@@ -33,11 +55,23 @@ class LayerScorer(Struct):
         table: FeatureTable,
         given: TokenFeatures,
         vectors: TokenVectors,
+        sums: Floats | None,
         *,
         window: int,
     ) -> None:
         """The token scores of the last `window` positions are remembered."""
-        templates = sorted(templates, key=lambda template: bool(template.path_atoms))
+        offsets = [] if sums is None else offsets_of(templates)
+        ranks: dict[int | None, int] = {offset: rank for rank, offset in enumerate(offsets, 1)}
+
+        def rank(template: Template) -> int:
+            return len(ranks) + 1 if template.path_atoms else ranks.get(only_offset(template), 0)
+
+        templates = sorted(templates, key=rank)
+        ends = [bisect_right(templates, each, key=rank) for each in range(len(ranks) + 1)]
+        self.ungrouped = ends[0]
+        self.groups = array_of(_Group, zip(offsets, ends, ends[1:], strict=False))
+        self.sums = aligned_zeros(0) if sums is None else sums
+        self.sums_of_token = len(offsets) * table.blocks * LANES
         paths = [template.path_atoms for template in templates if template.path_atoms]
         self.index = index
         self.grammar = grammar
@@ -53,7 +87,10 @@ class LayerScorer(Struct):
         padded = [atoms + [BLANK] * (MAX_PATH_ATOMS - len(atoms)) for atoms in paths]
         self.path_atoms = np.array(padded, np.uint32).reshape(-1, MAX_PATH_ATOMS)
         self.keys = np.zeros((len(templates), memory.views.values.shape[1]), np.int64)
-        self.token_slots = np.zeros(len(templates) - len(paths), np.uint32)
+        self.token_slots = np.zeros(ends[-1], np.uint32)
+        # The keys to look up for a position are those from its start up to the next one's.
+        self.token_keys = np.zeros(ends[-1] * self.keys.shape[1] + 2 * _AHEAD, np.uint32)
+        self.starts = np.zeros(self.keys.shape[1], np.int64)
         self.path_keys = np.zeros(len(paths), np.int64)
         self.path_slots = np.zeros(len(paths), np.uint32)
 
@@ -63,14 +100,15 @@ class LayerScorer(Struct):
         self.scored_positions = np.zeros(1 << (window - 1).bit_length(), np.int64)
         self.token_scores = aligned_zeros(len(self.scored_positions) * len(self.scores))
 
-    def prepare(self, first_token: int) -> None:
+    def prepare(self, first_token: int, dropout: float, salt: int) -> None:
         """Hash what each template reads of the sentence, at every position."""
         views = self.memory.views
         self.given.first_token = self.vectors.first_token = first_token
         self.vectors.length = views.length
+        length = (views.length + STRIDE - 1) & -STRIDE  # a loop's odd end would go one by one
         for template in range(len(self.seeds)):
             keys, seed = self.keys[template], self.seeds[template]
-            for position in range(views.length):
+            for position in range(length):
                 keys[position] = seed
         for index in range(len(self.atoms)):
             atom = self.atoms[index]
@@ -78,20 +116,12 @@ class LayerScorer(Struct):
                 self.keys[atom.template],
                 views.values[atom.view_id, REACH + atom.offset :],
             )
-            for position in range(views.length):
+            for position in range(length):
                 keys[position] = mix(keys[position], values[position])
+        if dropout:
+            self._drop_out(length, dropout, salt)
+        self._list_token_keys()
         self.forget_scores()
-
-    def drop_out(self, rate: float, salt: int) -> None:
-        """Hide a random share of the features, so that the model leans on none too much."""
-        self.given.drop_out(rate, salt)
-        self.vectors.drop_out(rate, salt)
-        cut = int(rate * MASK)
-        for template in range(len(self.seeds)):
-            keys, state = self.keys[template], mix(salt, self.seeds[template])
-            for position in range(self.memory.views.length):
-                hidden = mix(mix(state, position), 0) < cut
-                keys[position] = NO_FEATURE if hidden else keys[position]
 
     def forget_scores(self) -> None:
         for row in range(len(self.scored_positions)):
@@ -102,9 +132,21 @@ class LayerScorer(Struct):
         for path in range(len(self.path_slots)):
             self.path_keys[path] = self._path_key(path, position, row)
             self.table.prefetch_slot(self.path_keys[path])
-        shared = self._score_token(position)
+        # Scoring waits on memory, so each step asks for what a later one will read.
+        remembered = position & (len(self.scored_positions) - 1)
+        shared, is_new = (
+            remembered * len(self.scores),
+            self.scored_positions[remembered] != position,
+        )
+        if is_new:
+            self._find_token(position)
         for path in range(len(self.path_slots)):
-            self.path_slots[path] = self.table.find(self.path_keys[path])
+            slot = self.table.find(self.path_keys[path])
+            self.table.prefetch_weights(slot)
+            self.path_slots[path] = slot
+        if is_new:
+            self.scored_positions[remembered] = position
+            self._score_token(position, shared)
         for block in range(blocks):
             lanes = load(self.token_scores, shared + block * LANES)
             store(self.scores, block * LANES, self.table.add_weights(lanes, self.path_slots, block))
@@ -125,25 +167,71 @@ class LayerScorer(Struct):
             return int(self.keys[template, position])
         return self._path_key(template - len(self.token_slots), position, row)
 
-    def _score_token(self, position: int) -> int:
-        """Where in `token_scores` this position's start."""
-        row = position & (len(self.scored_positions) - 1)
-        start = row * len(self.scores)
-        if self.scored_positions[row] != position:
-            self.scored_positions[row] = position
-            # Scoring waits on memory, so ask for the next tokens' features before they are due.
-            for template in range(len(self.token_slots)):
-                self.table.prefetch_slot(self.keys[template, position + 2])
-                self.table.prefetch_weights(self.keys[template, position + 1])
-                self.token_slots[template] = self.table.find(self.keys[template, position])
+    def _drop_out(self, length: int, rate: float, salt: int) -> None:
+        """Hide a random share of the features, so that the model leans on none too much."""
+        self.given.drop_out(rate, salt)
+        self.vectors.drop_out(rate, salt)
+        cut = int(rate * MASK)
+        for template in range(len(self.seeds)):
+            keys, state = self.keys[template], mix(salt, self.seeds[template])
+            for position in range(length):
+                hidden = mix(mix(state, position), 0) < cut
+                keys[position] = NO_FEATURE if hidden else keys[position]
+
+    def _list_token_keys(self) -> None:
+        views, size = self.memory.views, 0
+        for position in range(views.length):
+            size = self._list_keys(size, position, 0, self.ungrouped)
+            for index in range(len(self.groups)):
+                group = self.groups[index]
+                if views.numbers[REACH + position + group.offset] == 0:
+                    size = self._list_keys(size, position, group.first, group.end)
+            self.starts[position + 1] = size
+        for entry in range(2 * _AHEAD):
+            self.table.prefetch_slot(self._token_key(entry))
+
+    def _list_keys(self, size: int, position: int, first: int, end: int) -> int:
+        for template in range(first, end):
+            self.token_keys[size] = self.keys[template, position]
+            size += 1
+        return size
+
+    def _token_key(self, entry: int) -> int:
+        return int(np.int64(self.token_keys[entry]))  # Numba's `int` would leave it unsigned
+
+    def _find_token(self, position: int) -> None:
+        first = self.starts[position]
+        for entry in range(first, self.starts[position + 1]):
+            self.table.prefetch_slot(self._token_key(entry + 2 * _AHEAD))
+            self.table.prefetch_likely_weights(self._token_key(entry + _AHEAD))
+            self.token_slots[entry - first] = self.table.find(self._token_key(entry))
+        for index in range(len(self.groups)):
+            start = self._sums_start(position + 2, index)
             for block in range(self.blocks):
-                lanes = self.table.add_weights(load(self.zeros, 0), self.token_slots, block)
-                store(self.token_scores, start + block * LANES, lanes)
-            if len(self.given.keys):
-                self.given.add_scores(position, self.table, self.token_scores, start, self.blocks)
-            if len(self.vectors.keys):
-                self.vectors.add_scores(position, self.table, self.token_scores, start, self.blocks)
-        return start
+                prefetch(self.sums, start + block * LANES)
+
+    def _score_token(self, position: int, start: int) -> None:
+        """Fill `token_scores` from `start` on, once the token's features are found."""
+        found = self.token_slots[: self.starts[position + 1] - self.starts[position]]
+        for block in range(self.blocks):
+            lanes = load(self.zeros, 0)
+            for index in range(len(self.groups)):
+                lanes = add(
+                    lanes, load(self.sums, self._sums_start(position, index) + block * LANES)
+                )
+            store(
+                self.token_scores,
+                start + block * LANES,
+                self.table.add_weights(lanes, found, block),
+            )
+        if len(self.given.keys):
+            self.given.add_scores(position, self.table, self.token_scores, start, self.blocks)
+        if len(self.vectors.keys):
+            self.vectors.add_scores(position, self.table, self.token_scores, start, self.blocks)
+
+    def _sums_start(self, position: int, group: int) -> int:
+        number = self.memory.views.numbers[REACH + position + self.groups[group].offset]
+        return int(number * self.sums_of_token + group * self.table.blocks * LANES)
 
     def _path_key(self, path: int, position: int, row: int) -> int:
         total = 0

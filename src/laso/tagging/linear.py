@@ -18,7 +18,8 @@ from laso.tagging.examples import Examples
 from laso.tagging.features.source import PackedBatch
 from laso.tagging.model import MAX_BEAM, Model, ModelSpec
 from laso.tagging.presets import PRESETS, Preset
-from laso.tagging.training import TaggerTrainee, TrainingRun, TrainingWeights
+from laso.tagging.trainee import TrainingWeights
+from laso.tagging.training import TaggerTrainee, TrainingRun
 
 _PATIENCE = 5  # epochs with no gain on a dev set
 
@@ -43,8 +44,9 @@ class LinearTagger(BaseTagger):
         earlier = vars(self).get("_model")
         run, names = self._prepare(sentences, labels, None, earlier)
         preset = run.preset._replace(epochs=whole_number("epochs", epochs))
-        learned = vars(self).pop("_learned", None) or TrainingWeights(self._rule(), earlier)
+        learned = vars(self).pop("_learned", None) or self._weights_from(earlier)
         learned.is_new = False  # no sentence sits out: it may never come again
+        learned.goes_on = True
         names |= learned.names
         learned.names = names
         seed = run.seed + learned.weights.examples
@@ -119,11 +121,17 @@ class LinearTagger(BaseTagger):
         earlier = vars(self).get("_model") if self.warm_start else None
         run, names = self._prepare(sentences, labels, dev, earlier)
         vars(self).pop("_learned", None)
-        learned = TrainingWeights(self._rule(), earlier)
+        learned = self._weights_from(earlier)
         learned.names = names
         self._learn(run, learned, earlier, on_epoch, on_progress)
         self.predict([])  # compiles, if need be, so that no later call waits for that
         return self
+
+    def _weights_from(self, earlier: Model | None) -> TrainingWeights:
+        learned = TrainingWeights(self._rule())
+        if earlier is not None:
+            learned.resume(self._rule(), earlier.weights.sparse(), earlier.spec.n_labels)
+        return learned
 
     def _prepare(
         self, sentences: Iterable[Any], labels: LabelLists, dev: Dev | None, earlier: Model | None

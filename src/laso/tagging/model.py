@@ -29,13 +29,16 @@ from laso.tagging.features.source import (
     TokenVectors,
     fields_of,
     pack,
+    packed,
 )
 from laso.tagging.features.templates import LAG, Registers, TemplateSet, Views
 from laso.tagging.features.vectors import Vectors
+from laso.tagging.features.vocabulary import Vocabulary
 from laso.tagging.labels import Grammar, Labels
 from laso.tagging.layer import LayerScorer
+from laso.tagging.quantised import Quantised
 from laso.tagging.spaces import MAX_CHUNK, ChunkSpace, Edges, TokenSpace
-from laso.tagging.table import FeatureTable, SparseWeights, blocks_for, is_crowded
+from laso.tagging.table import FeatureTable, SparseWeights, blocks_for
 
 MAX_BEAM = 1000
 _MAX_CELLS = 10_000_000  # a sentence's tokens times the beam's width
@@ -44,9 +47,9 @@ _LATTICE_WIDTH, _LATTICE_GAP = 16, 2.0  # a lattice is at least this wide, and i
 _EDGES_PER_NODE = 4
 USUAL_LENGTH = 256  # tokens: a search is given room for at least so many
 
-# Sizes multiply, so a small file could ask for a vast search or table.
+# Sizes multiply, so a small file could ask for a vast search.
 _MOST_COLUMNS, _MOST_ATOMS = 1000, 20_000
-_MOST_WORDS = 1 << 27  # of memory, in the search or in the table's index
+_MOST_WORDS = 1 << 27  # of memory
 _MOST_WORK = 1 << 24  # blocks of weights added for one token
 _NODE_WORDS = 12
 
@@ -85,6 +88,7 @@ class ModelSpec:
     gap: float  # how far below the best a path may fall and stay in the beam
     longest_chunk: int | None  # None to search a token at a time
     scales: list[Scale] = field(default_factory=list)  # of real-valued features, by key
+    common: list[str] = field(default_factory=list)  # the fields of its `Vocabulary`
 
     @cached_property
     def template_set(self) -> TemplateSet:
@@ -104,6 +108,28 @@ class ModelSpec:
 
     def source(self, kind: type[S]) -> S | None:
         return next((source for source in self.sources if isinstance(source, kind)), None)
+
+    def checked(self) -> Self:
+        """Compiled code checks no bounds, so nothing from a file reaches it unchecked."""
+        kinds = task_named(self.task).layers
+        whole_number("beam", self.beam, most=MAX_BEAM)
+        if self.longest_chunk is not None:
+            whole_number("longest_chunk", self.longest_chunk, most=MAX_CHUNK)
+        sound = (
+            all(isinstance(name, str) for name in self.columns)
+            and len(self.templates) == len(self.labels) == len(kinds)
+            and all(isinstance(texts, list) and texts for texts in self.templates)
+            and tuple(each.scheme is not None for each in self.labels) == kinds
+            and (kinds == (True,) or self.longest_chunk is None)
+            and all(scale.is_sound() for scale in self.scales)
+            and isinstance(self.common, list)
+            and "\0" not in "".join(self.common)
+            and self.gap >= 0
+        )
+        if not sound:
+            raise InputError("its parts do not fit together")
+        self.check_size()
+        return self
 
     def check_size(self) -> None:
         """Refuse a search that would take gigabytes, or seconds for a token."""
@@ -144,6 +170,8 @@ class ModelSpec:
             rescale(text.features, self.scales)
             return text
         width = len(self.columns)
+        if not self.sources:
+            return packed(sentences, width, first)
         fields = fields_of(sentences, width, first)
         text = pack(fields, sentences, width, first)
         if len(self.template_set.columns) > width:
@@ -164,7 +192,12 @@ class ModelSpec:
         return list(chain.from_iterable(zip(*columns, strict=True)))
 
     def build(
-        self, table: FeatureTable, max_length: int, plan: SearchPlan, text: PackedBatch
+        self,
+        table: FeatureTable,
+        max_length: int,
+        plan: SearchPlan,
+        text: PackedBatch,
+        vocabulary: Vocabulary | None = None,
     ) -> tuple[TokenSpace, Search]:
         """A beam search with room for sentences of up to `max_length` tokens.
 
@@ -173,7 +206,6 @@ class ModelSpec:
         width = plan.width
         if max_length * width > _MAX_CELLS:
             raise InputError(f"a sentence of {max_length:,} tokens is too long for beam {width}")
-        max_length |= 1  # rows a power of two apart would compete for the same cache lines
         reach = plan.longest_chunk or 1
         arrivals = width * self.n_labels * reach  # the most moves that lead to one level
         if arrivals * reach > _MAX_WAITING:
@@ -181,7 +213,12 @@ class ModelSpec:
         # A level holds the beam and, in training, as many siblings. All of the last are goals.
         levels = len(self.labels) * (max_length + LAG)
         max_nodes = 2 * width * levels + arrivals
-        views = Views(self.template_set.views, len(self.template_set.columns), max_length)
+        views = Views(
+            self.template_set.views,
+            len(self.template_set.columns),
+            max_length,
+            vocabulary and vocabulary.tokens,
+        )
         memory = Registers(self.template_set.registers, views, max_nodes + 2)
         shared = memory, table, TokenFeatures(text.features)
         layers = [
@@ -191,6 +228,7 @@ class ModelSpec:
                 Grammar(labels.moves),
                 *shared,
                 TokenVectors(text.vectors, self.vector_shape[1], i),
+                vocabulary.sums[i] if vocabulary else None,
                 window=reach,
             )
             for i, labels in enumerate(self.labels)
@@ -208,21 +246,18 @@ class ModelSpec:
 
 
 VERSION = 2
-_DTYPES = {"keys": np.uint32, "counts": np.uint16, "labels": np.uint16, "weights": np.int16}
 
 
 @dataclass(frozen=True)
 class Model:
-    """`arrays` has each feature's key and count of weights, then each weight's label and value.
+    """A spec with its weights.
 
-    Values are whole multiples of `step`, in memory as on disk, so saving changes no prediction.
     `about` is the tagger's own record of how it was trained. `names` are those of the user's own
     features that have a weight.
     """
 
     spec: ModelSpec
-    arrays: dict[str, NDArray[Any]]
-    step: float
+    weights: Quantised
     names: list[str]
     calibration: Calibration
     about: dict[str, Any]
@@ -236,19 +271,9 @@ class Model:
         calibration: Calibration,
         about: dict[str, Any],
     ) -> Self:
-        step = float(np.abs(weights.values).max(initial=1.0)) / np.iinfo(np.int16).max
-        keys, counts = np.unique(weights.keys, return_counts=True)
-        arrays: list[NDArray[Any]] = [keys, counts, weights.labels, np.rint(weights.values / step)]
-        named = zip(_DTYPES.items(), arrays, strict=True)
-        stored = {name: array.astype(dtype) for (name, dtype), array in named}
-        names = list(names)
-        kept = sorted(compress(names, np.isin(keys_of(names), keys)))
-        return cls(spec, stored, step, kept, calibration, about)
-
-    def weights(self) -> SparseWeights:
-        keys, counts, labels, values = map(self.arrays.__getitem__, _DTYPES)
-        scaled = (values * self.step).astype(np.float32)
-        return SparseWeights(np.repeat(keys, counts), labels.astype(np.int64), scaled)
+        stored, names = Quantised.of(weights), list(names)
+        kept = sorted(compress(names, np.isin(keys_of(names), stored.arrays["keys"])))
+        return cls(spec, stored, kept, calibration, about)
 
     def saved_columns(self) -> SavedColumns:
         return SavedColumns.from_json(self.about.get("reading", {}))
@@ -256,11 +281,11 @@ class Model:
     def contents(self) -> tuple[dict[str, Any], _modelfile.Arrays]:
         """The header and arrays of its file. A source's arrays are named "KIND.NAME"."""
         spec = {each.name: getattr(self.spec, each.name) for each in fields(self.spec)}
-        spec["sources"], arrays = {}, dict(self.arrays)
+        spec["sources"], arrays = {}, dict(self.weights.arrays)
         for source in self.spec.sources:
             spec["sources"][source.kind], own = source.state()
             arrays |= {f"{source.kind}.{name}": array for name, array in own.items()}
-        header = {name: getattr(self, name) for name in ("step", "names", "about")}
+        header = {"step": self.weights.step, "names": self.names, "about": self.about}
         return header | {"blueprint": spec, "calibration": asdict(self.calibration)}, arrays
 
     @classmethod
@@ -280,45 +305,12 @@ class Model:
         spec["labels"] = [Labels.checked(*labels) for labels in spec["labels"]]
         spec["gap"] = float(spec["gap"])
         spec["scales"] = [Scale(int(key), *map(float, rest)) for key, *rest in spec["scales"]]
-        step, names = float(header["step"]), list(map(str, header["names"]))
         calibration = Calibration(**{"trust": False} | header["calibration"])  # as in version 1
-        weights = {name: arrays[name] for name in _DTYPES}
-        model = cls(ModelSpec(**spec), weights, step, names, calibration, header["about"])
-        model._check()
+        checked = ModelSpec(**spec).checked()
+        weights = Quantised.checked(arrays, header["step"], checked.n_labels)
+        model = cls(checked, weights, list(map(str, header["names"])), calibration, header["about"])
         model.saved_columns()
         return model
-
-    def _check(self) -> None:
-        """Compiled code checks no bounds, so nothing from a file reaches it unchecked."""
-        spec = self.spec
-        kinds = task_named(spec.task).layers
-        whole_number("beam", spec.beam, most=MAX_BEAM)
-        if spec.longest_chunk is not None:
-            whole_number("longest_chunk", spec.longest_chunk, most=MAX_CHUNK)
-        keys, counts, labels, values = map(self.arrays.__getitem__, _DTYPES)
-        sound = (
-            all(isinstance(name, str) for name in spec.columns)
-            and len(spec.templates) == len(spec.labels) == len(kinds)
-            and all(isinstance(texts, list) and texts for texts in spec.templates)
-            and tuple(each.scheme is not None for each in spec.labels) == kinds
-            and (kinds == (True,) or spec.longest_chunk is None)
-            and all(scale.is_sound() for scale in spec.scales)
-            and spec.gap >= 0
-            and 0 < self.step < 1e9
-            and all(
-                self.arrays[n].dtype == t and self.arrays[n].ndim == 1 for n, t in _DTYPES.items()
-            )
-            and len(keys) == len(counts)
-            and counts.sum() == len(labels) == len(values)
-            and np.all(counts > 0)
-            and not is_crowded(keys)
-            and np.all(labels < spec.n_labels)
-        )
-        if not sound:
-            raise InputError("its parts do not fit together")
-        spec.check_size()
-        if len(keys) * blocks_for(spec.n_labels) > max(_MOST_WORDS, 32 * len(values)):
-            raise InputError(f"{len(keys):,} features are too many for {spec.n_labels:,} labels")
 
 
 def _in_version_1(word_lists: list[Any], clusters: dict[str, str]) -> dict[str, Any]:

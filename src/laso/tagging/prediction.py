@@ -18,6 +18,7 @@ from laso._search.nodes import NONE
 from laso.tagging.calibration import Calibration
 from laso.tagging.features.source import NO_FEATURES, Features, PackedBatch
 from laso.tagging.features.templates import LAST_MOVE
+from laso.tagging.features.vocabulary import Vocabulary
 from laso.tagging.labels import BEGIN, END, INSIDE, Gold
 from laso.tagging.model import USUAL_LENGTH, ModelSpec, SearchPlan
 from laso.tagging.spaces import Edge, TokenSpace
@@ -176,9 +177,10 @@ class _Workspace(NamedTuple):
 class Predictor:
     """Safe to share between threads: each call borrows a workspace of its own."""
 
-    def __init__(self, spec: ModelSpec, table: FeatureTable) -> None:
-        self.spec = spec
-        self.table = table
+    def __init__(
+        self, spec: ModelSpec, table: FeatureTable, vocabulary: Vocabulary | None = None
+    ) -> None:
+        self.spec, self.table, self.vocabulary = spec, table, vocabulary
         self._names = [labels.names() for labels in spec.labels]
         self._idle: dict[bool, list[_Workspace]] = {False: [], True: []}  # by `SearchPlan.lattice`
 
@@ -217,7 +219,9 @@ class Predictor:
             self._run(text, plan, "tag", *paths)
         else:
             plan = plan.by_tokens()  # a fixed chunk may be of any length
-            space, search = self.spec.build(self.table, max(lengths, default=0), plan, text)
+            space, search = self.spec.build(
+                self.table, max(lengths, default=0), plan, text, self.vocabulary
+            )
             space.know(fixed, -inf)
             Compiled(TagJob(space, search)).call("tag", text.codes, text.lengths, *paths)
         return paths
@@ -276,7 +280,7 @@ class Predictor:
         return self._workspace(USUAL_LENGTH, plan, room)
 
     def _workspace(self, max_length: int, plan: SearchPlan, text: PackedBatch) -> _Workspace:
-        parts = self.spec.build(self.table, max_length, plan, text)
+        parts = self.spec.build(self.table, max_length, plan, text, self.vocabulary)
         job = WeighJob(*parts) if plan.lattice else TagJob(*parts)
         return _Workspace(plan, Compiled(job), text)
 

@@ -66,6 +66,8 @@ class TokenSpace(LearnableSpace):
         self.knowing = False
         self.gold, self.gold_sets = np.zeros((0, 0), np.int64), np.zeros((0, 0), bool)
         self.cost = self.outside_cost = 0.0  # the second is never the greater
+        self.dropout, self.salt = 0.0, 0  # the share of features that is hidden, and which
+        self.likely = np.zeros(max(layer.grammar.boundary for layer in layers) + 1, np.int64)
 
     def know(self, gold: Gold, cost: float) -> None:
         """Mark the moves that agree with `gold` y-good, and add `cost` to the others' scores: a
@@ -78,9 +80,9 @@ class TokenSpace(LearnableSpace):
         offset = self.views.read(codes, offset, length)
         self.first_token = first_token
         self.final_level = 2 * (length + LAG) if self.joint else length
-        self.first.prepare(first_token)
+        self.first.prepare(first_token, self.dropout, self.salt)
         if self.joint:
-            self.last.prepare(first_token)
+            self.last.prepare(first_token, self.dropout, self.salt)
         return offset
 
     def start(self, root: Node) -> None:
@@ -100,17 +102,20 @@ class TokenSpace(LearnableSpace):
         gold = self._gold_at(layer, position) if node.good else grammar.boundary
 
         layer.score(position, node.handle, after.blocks)
-        best = -inf
+        best = np.float32(-inf)
         for choice in range(after.first, end):
-            best = max(best, float(layer.scores[grammar.choices[choice]]))
-        floor = node.score + self.weights.scale * best - self.gap - moves.margin
+            best = max(best, layer.scores[grammar.choices[choice]])
+        floor = node.score + self.weights.scale * float(best) - self.gap - moves.margin
         self.floor = floor if moves.size == 0 else max(floor, self.floor)
         least = (self.floor - node.score - self.cost) / self.weights.scale
-        for choice in range(after.first, end):
-            label = grammar.choices[choice]
-            good = self._agrees(label, gold)
-            if float(layer.scores[label]) >= least or good:
-                moves.add(node, label, self._label_gain(layer, position, label), 0.0, level, good)
+        count = 0
+        for choice in range(after.first, end):  # with no branch, which could not be predicted
+            label = self.likely[count] = grammar.choices[choice]
+            count += (float(layer.scores[label]) >= least) | self._agrees(label, gold)
+        for index in range(count):
+            label = self.likely[index]
+            gain = self._label_gain(layer, position, label)
+            moves.add(node, label, gain, 0.0, level, self._agrees(label, gold))
 
     def enter(self, parent: Node, node: Node) -> None:
         layer, position = self.turn(parent.level)

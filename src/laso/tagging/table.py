@@ -5,7 +5,7 @@ zero, so scoring never asks whether a feature or a block exists.
 """
 
 from copy import copy
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from laso.tagging.features.hashing import BITS
 LABEL_BITS = 16  # an update names a weight by its key and, in the low bits, its label
 NO_FEATURE = 0  # the key of an empty slot
 _LONGEST_RUN = 1000  # of full slots: hashes never come near it
+_AT_ONCE = 1 << 14  # features or weights: more would take more memory than the table
 _KEY = 0  # a slot is its key, then where each of its blocks starts in the weights
 
 
@@ -26,7 +27,7 @@ class SparseWeights(NamedTuple):
     """The non-zero weights, in order of key and then label."""
 
     keys: NDArray[np.uint32]
-    labels: NDArray[np.int64]
+    labels: NDArray[np.integer[Any]]
     values: Floats
 
 
@@ -42,20 +43,38 @@ class FeatureTable(Struct):
         self.free_slots = room - len(keys)
         self.weights = weights
         self.values: Floats = np.asarray(weights.values)
+        self.blocks = starts.shape[1]
         places = _places(keys, bits)
-        self.slots = np.zeros(((1 << bits) + room + 1, 1 + starts.shape[1]), np.uint32)
+        self.slots = np.zeros(((1 << bits) + room + 1, 1 + self.blocks), np.uint32)
         self.slots[places, _KEY], self.slots[places, 1:] = keys, starts
 
     @classmethod
     def frozen(cls, sparse: SparseWeights, n_labels: int) -> Self:
-        keys, rows = np.unique(sparse.keys, return_inverse=True)
+        firsts = first_of_each(sparse.keys)
+        keys, rows = sparse.keys[firsts], firsts.cumsum(dtype=np.int32) - 1
         starts = np.zeros((len(keys), blocks_for(n_labels)), np.uint32)
-        blocks, lanes = np.divmod(sparse.labels, LANES)
-        used, numbers = np.unique(rows * starts.shape[1] + blocks, return_inverse=True)
-        starts.flat[used] = LANES * np.arange(1, len(used) + 1)
-        values = aligned_zeros(LANES * (len(used) + 1))
-        values[LANES * (numbers + 1) + lanes] = sparse.values
+        parts = [slice(first, first + _AT_ONCE) for first in range(0, len(rows), _AT_ONCE)]
+        for part in parts:
+            starts[rows[part], sparse.labels[part] // LANES] = 1
+        used = starts > 0
+        starts[used] = LANES * np.arange(1, used.sum() + 1)
+        values = aligned_zeros(LANES * (int(used.sum()) + 1))
+        for part in parts:
+            blocks, lanes = np.divmod(sparse.labels[part], LANES)
+            values[starts[rows[part], blocks] + lanes] = sparse.values[part]
         return cls(keys, starts, Weights(values, 0), len(keys))
+
+    @classmethod
+    def index(cls, keys: NDArray[np.uint32], numbers: NDArray[np.integer[Any]]) -> Self:
+        """With no weights: a table from each key to its `number`."""
+        return cls(
+            keys, numbers.astype(np.uint32)[:, None], Weights(aligned_zeros(0), 0), len(keys)
+        )
+
+    @classmethod
+    def empty(cls, weights: Weights, n_labels: int, room: int) -> Self:
+        starts = np.zeros((0, blocks_for(n_labels)), np.uint32)
+        return cls(starts[:, 0], starts, weights, room)
 
     def over(self, values: Floats) -> Self:
         """The same features, with other values for their weights."""
@@ -63,26 +82,35 @@ class FeatureTable(Struct):
         twin.weights, twin.values = Weights(values, 0), values
         return twin
 
-    def contents(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-        """The keys in order, and where the blocks of each start."""
-        slots = self.slots[self.slots[:, _KEY] != NO_FEATURE]
-        slots = slots[np.argsort(slots[:, _KEY])]
-        return slots[:, _KEY], slots[:, 1:]
+    def count(self) -> int:
+        """How many features it has."""
+        return int(np.count_nonzero(self.slots[:, _KEY]))
 
     def sparse(self, values: Floats, cut: float) -> SparseWeights:
         """The non-zeros of the blocks in which some value is larger than `cut`.
 
         `values` is laid out like the weights, and may end before they do.
         """
-        rows_of_lanes = values.reshape(-1, LANES)
-        large = np.zeros(self.weights.size // LANES, bool)
-        large[: len(rows_of_lanes)] = np.maximum(rows_of_lanes.max(1), -rows_of_lanes.min(1)) > cut
-        keys, starts = self.contents()
-        rows, blocks = np.nonzero(large[starts // LANES])
-        found = rows_of_lanes[starts[rows, blocks] // LANES]
-        entries, lanes = np.nonzero(found)
-        labels = blocks[entries] * LANES + lanes
-        return SparseWeights(keys[rows[entries]], labels, found[entries, lanes])
+        by_block, full = values.reshape(-1, LANES), np.flatnonzero(self.slots[:, _KEY])
+        full = full[np.argsort(self.slots[full, _KEY], kind="stable")]  # nearly in order already
+        parts = []
+        for first in range(0, max(1, len(full)), _AT_ONCE):
+            slots = self.slots[full[first : first + _AT_ONCE]]
+            rows, blocks = np.nonzero((slots[:, 1:] > 0) & (slots[:, 1:] < len(values)))
+            found = by_block[slots[rows, 1 + blocks] // LANES]
+            large = (np.abs(found) > cut).view(np.uint64)  # `any` is slow on short rows
+            entries, lanes = np.nonzero((found != 0) & ((large[:, :1] | large[:, 1:]) > 0))
+            labels = (blocks[entries] * LANES + lanes).astype(np.uint16)
+            parts.append((slots[rows[entries], _KEY], labels, found[entries, lanes]))
+        return SparseWeights._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def absorb(self, slots: NDArray[np.uint32]) -> None:
+        """Take over the features in the slots of a smaller table."""
+        for old in range(len(slots)):
+            if slots[old, _KEY] != NO_FEATURE:
+                slot = self.find(int(np.int64(slots[old, _KEY])))
+                for column in range(slots.shape[1]):
+                    self.slots[slot, column] = slots[old, column]
 
     def find(self, key: int) -> int:
         """The key's slot, or the empty one where it would go."""
@@ -95,9 +123,19 @@ class FeatureTable(Struct):
     def prefetch_slot(self, key: int) -> None:
         prefetch(self.slots, (key >> self.shift) * self.slots.shape[1])
 
-    def prefetch_weights(self, key: int) -> None:
-        """Fetch the key's block for the commonest labels, if it is in its first-choice slot."""
-        prefetch(self.values, self.slots[key >> self.shift, 1])
+    def number(self, key: int) -> int:
+        """What an `index` has for the key, or 0."""
+        return int(np.int64(self.slots[self.find(key), 1]))
+
+    def prefetch_weights(self, slot: int) -> None:
+        """Fetch its blocks for the commonest labels."""
+        prefetch(self.values, self.slots[slot, 1])
+        prefetch(self.values, self.slots[slot, min(2, self.blocks)])
+        prefetch(self.values, self.slots[slot, min(3, self.blocks)])
+
+    def prefetch_likely_weights(self, key: int) -> None:
+        """The same, if the key is in its first-choice slot."""
+        self.prefetch_weights(key >> self.shift)
 
     def claim(self, key: int, label: int) -> int:
         """Where the weight is, giving the feature its block if need be. NONE if none is free."""
@@ -126,6 +164,20 @@ class FeatureTable(Struct):
     def weight(self, key: int, label: int) -> float:
         """Not for compiled code."""
         return float(self.block(self.find(key), label // LANES)[label % LANES])
+
+    def blocks_of(self, keys: NDArray[np.int64]) -> Floats:
+        """The weights of many features, by key, block and lane. Not for compiled code."""
+        slots, going = keys >> self.shift, np.arange(len(keys))
+        while len(going):
+            held = self.slots[slots[going], _KEY]
+            going = going[(held != NO_FEATURE) & (held != keys[going])]
+            slots[going] += 1
+        return self.values.reshape(-1, LANES).take(self.slots[slots, 1:] // LANES, axis=0)
+
+
+def first_of_each(keys: NDArray[np.uint32]) -> NDArray[np.bool_]:
+    """Whether each of these sorted keys differs from the one before."""
+    return np.append(True, keys[1:] != keys[:-1])[: len(keys)]
 
 
 def is_crowded(keys: NDArray[np.uint32]) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, Self, cast
@@ -16,11 +16,19 @@ from laso.corpus.tasks import TASKS, task_named
 from laso.tagging.base import Dev, LabelLists
 from laso.tagging.examples import Examples
 from laso.tagging.features.lexicon import Clusters, WordClusters, WordList, WordLists
-from laso.tagging.features.source import FeatureSource, Sentence, Stored, count_columns, fields_of
+from laso.tagging.features.source import (
+    FeatureSource,
+    PackedBatch,
+    Sentence,
+    Stored,
+    count_columns,
+    fields_of,
+)
 from laso.tagging.features.templates import JOINT_LAYERS, has_caseless_letters
 from laso.tagging.features.vectors import Vectors
+from laso.tagging.features.vocabulary import commonest
 from laso.tagging.linear import LinearTagger
-from laso.tagging.model import ModelSpec
+from laso.tagging.model import Model, ModelSpec
 from laso.tagging.presets import Preset, column_names, default_templates
 from laso.tagging.text_tagger import TextTagger
 
@@ -218,6 +226,14 @@ class Tagger(TextTagger, LinearTagger):
         return ModelSpec(
             self.task, columns, sources, templates, labels, preset.beam, preset.gap, longest
         )
+
+    def _read(
+        self, spec: ModelSpec, train: Examples, earlier: Model | None
+    ) -> tuple[ModelSpec, PackedBatch, set[str]]:
+        spec, text, names = super()._read(spec, train, earlier)
+        if earlier is None:
+            spec = replace(spec, common=commonest(text.codes, len(spec.template_set.columns)))
+        return spec, text, names
 
 
 def _file_name(given: object) -> str | None:

@@ -20,6 +20,7 @@ from laso._native.lanes import LANES, Floats, add, aligned_zeros, load, store, t
 from laso._native.storage import Struct
 from laso.corpus.sentence import MAX_SENTENCE
 from laso.tagging.features.hashing import MASK, hash_text, mix
+from laso.tagging.features.strings import plain_codes
 from laso.tagging.table import LABEL_BITS, NO_FEATURE, FeatureTable
 
 _AHEAD = 16  # features
@@ -112,7 +113,7 @@ class TokenFeatures(Struct):
         token, last = self.first_token + position, len(self.keys) - 1
         for entry in range(self.starts[token], self.starts[token + 1]):
             table.prefetch_slot(self._key(min(entry + 2 * _AHEAD, last)))
-            table.prefetch_weights(self._key(min(entry + _AHEAD, last)))
+            table.prefetch_likely_weights(self._key(min(entry + _AHEAD, last)))
             slot, value = table.find(self._key(entry)), self._value(entry)
             for block in range(blocks):
                 place = start + block * LANES
@@ -215,6 +216,7 @@ class TokenVectors(Struct):
 Sentence: TypeAlias = Sequence[str] | Sequence[Sequence[str]]
 
 _END = "\0"  # after each field
+_AT_ONCE = 1 << 18  # codes
 _LONG_RUN = re.compile(r"([^\0-\u02ff]{200})")
 
 
@@ -223,6 +225,20 @@ class PackedBatch(NamedTuple):
     lengths: NDArray[np.int64]  # of the sentences, in tokens
     features: Features = NO_FEATURES  # in place of the fields, if the user makes the features
     vectors: Floats = NO_VECTORS  # a row for each token, if the model has a source of them
+
+    def offsets(self) -> NDArray[np.int64]:
+        """Where in `codes` each sentence starts."""
+        firsts, starts = (
+            np.cumsum(self.lengths) - self.lengths,
+            np.zeros(len(self.lengths), np.int64),
+        )
+        firsts *= np.count_nonzero(self.codes == 0) // max(1, self.lengths.sum())  # in fields
+        for offset in range(0, len(self.codes), _AT_ONCE):
+            ends = offset + 1 + np.flatnonzero(self.codes[offset : offset + _AT_ONCE] == 0)
+            here = slice(*firsts.searchsorted([1, len(ends) + 1]))
+            starts[here] = ends[firsts[here] - 1]
+            firsts -= len(ends)
+        return starts
 
 
 def count_columns(sentences: Sequence[Sentence]) -> int:
@@ -250,6 +266,14 @@ def fields_of(sentences: Sequence[Sentence], columns: int, first: int = 0) -> li
     raise _fault(sentences, columns, first)
 
 
+def packed(sentences: Sequence[Sentence], columns: int, first: int = 0) -> PackedBatch:
+    """The first `columns` fields of every token. `first` numbers the sentences in messages."""
+    if plain := plain_codes(sentences, columns):
+        codes, lengths, is_composed = plain
+        return PackedBatch(codes if is_composed else codes_of(text_of(codes)), lengths)
+    return pack(fields_of(sentences, columns, first), sentences, columns, first)
+
+
 def pack(
     fields: list[str], sentences: Sequence[Sentence], columns: int, first: int = 0
 ) -> PackedBatch:
@@ -265,6 +289,10 @@ def pack(
 
 def codes_of(text: str) -> NDArray[np.uint32]:
     return np.frombuffer(composed(text).encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
+def text_of(codes: NDArray[np.uint32]) -> str:
+    return str(codes.data, "utf-32-le", "surrogatepass")
 
 
 def composed(text: str) -> str:

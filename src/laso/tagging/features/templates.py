@@ -8,15 +8,16 @@ can safely recombine.
 import re
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from laso._errors import InputError
 from laso._native.storage import Record, Struct, array_of
-from laso.tagging.features.hashing import hash_text, mix
+from laso.tagging.features.hashing import MASK, hash_text, mix
 from laso.tagging.labels import BEGIN, END, INSIDE, SINGLE, Label
+from laso.tagging.table import FeatureTable
 
 EXACT, LOWER, SHAPE, PREFIX, SUFFIX, SCRIPT = range(6)
 TRANSFORMS = {
@@ -30,6 +31,7 @@ TRANSFORMS = {
 
 REACH = 8  # how far from its token a template can look
 _BEFORE, _AFTER = 1, 2  # every view's value outside the sentence
+STRIDE = 16  # positions that vector instructions take in one turn of a loop
 _CASED = 0x20000  # Unicode has only ideographs and controls above this
 _ZERO = ord("0")
 # A letter with no case belongs to one of these scripts, or else to that of its block of codes.
@@ -57,12 +59,31 @@ class _View(Record):
     letters: int
 
 
-class Views(Struct):
-    """`values[view, REACH + position]` for the current sentence."""
+class KnownTokens(Struct):
+    """Numbers some tokens from 1, by the hash of their fields, and has a row of views for each."""
 
-    def __init__(self, views: list[View], columns: int, max_length: int) -> None:
+    def __init__(self, index: FeatureTable, values: NDArray[np.uint32]) -> None:
+        self.index, self.values = index, values
+
+    @classmethod
+    def none(cls, views: int) -> Self:
+        nothing = np.zeros(0, np.uint32)
+        return cls(FeatureTable.index(nothing, nothing), np.zeros((1, views), np.uint32))
+
+
+class Views(Struct):
+    """`values[view, REACH + position]` for the current sentence. In the same way, `numbers` has
+    each token's number among the `known` ones, or 0."""
+
+    def __init__(
+        self, views: list[View], columns: int, max_length: int, known: KnownTokens | None = None
+    ) -> None:
         self.views = array_of(_View, views)
-        self.values = np.full((len(views), max_length + 2 * REACH), _BEFORE, np.int64)
+        self.known = known or KnownTokens.none(len(views))
+        room = (max_length + 2 * REACH + STRIDE) | 1  # even rows would compete for cache lines
+        self.values = np.full((len(views), room), _BEFORE, np.int64)
+        self.numbers = np.zeros(room, np.int64)
+        self.hashes = np.zeros(max_length, np.int64)
         self.bounds = np.zeros(columns + 1, np.int64)  # where the current token's fields start
         self.lower, self.shape, self.script = character_tables()
         self.length = 0
@@ -71,17 +92,25 @@ class Views(Struct):
         """Take `length` tokens from `codes[offset:]`, and return the offset after them."""
         self.length = length
         for position in range(length):
-            self.bounds[0] = offset
+            self.bounds[0], state = offset, 0
             for column in range(1, len(self.bounds)):
                 while codes[offset]:
+                    state = ((state ^ int(codes[offset])) * 0x01000193 + 1) & MASK
                     offset += 1
                 offset += 1
-                self.bounds[column] = offset
+                self.bounds[column], state = offset, mix(state, column)
+            number = self.known.index.number(state)
+            self.hashes[position], self.numbers[REACH + position] = state, number
+            if number:
+                for index in range(len(self.views)):
+                    self.values[index, REACH + position] = self.known.values[number, index]
+            else:
+                for index in range(len(self.views)):
+                    self.values[index, REACH + position] = self._hash(self.views[index], codes)
+        for position in range(REACH + length, 2 * REACH + length):
+            self.numbers[position] = 0
             for index in range(len(self.views)):
-                self.values[index, REACH + position] = self._hash(self.views[index], codes)
-        for index in range(len(self.views)):
-            for position in range(length, length + REACH):
-                self.values[index, REACH + position] = _AFTER
+                self.values[index, position] = _AFTER
         return offset
 
     def _hash(self, view: _View, codes: NDArray[np.uint32]) -> int:

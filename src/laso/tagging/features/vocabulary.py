@@ -1,0 +1,96 @@
+"""A model's commonest tokens, for which most of the work of scoring is done beforehand."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from laso._native.compiled import Compiled
+from laso._native.lanes import LANES, Floats, aligned_zeros
+from laso.tagging.features.hashing import mix
+from laso.tagging.features.source import codes_of, text_of
+from laso.tagging.features.templates import REACH, KnownTokens, Template, TemplateSet, Views
+from laso.tagging.table import NO_FEATURE, FeatureTable, is_crowded
+
+_MOST_TOKENS = 1 << 13
+_MOST_NUMBERS = 1 << 21  # in the sums of one layer, or in the views
+_MOST_WORK = 1 << 25  # weights to add up
+_MOST_COUNTED = 1 << 23  # characters
+_AT_ONCE = 1 << 14  # tokens
+_SEAM = 1  # a character to part tokens by: one that holds it only goes uncounted
+_LONGEST = 50  # characters in a field
+
+
+def commonest(codes: NDArray[np.uint32], columns: int) -> list[str]:
+    """The fields of the tokens that occur more than once, commonest first."""
+    counts: Counter[str] = Counter()
+    ends = np.flatnonzero(codes[:_MOST_COUNTED] == 0)[columns - 1 :: columns]
+    for first in range(0, len(ends), _AT_ONCE):
+        start, own = ends[first - 1] + 1 if first else 0, ends[first : first + _AT_ONCE]
+        part = codes[start : own[-1]].copy()
+        part[own[:-1] - start] = _SEAM
+        counts.update(text_of(part).split(chr(_SEAM)))
+    tokens = (token.split("\0") for token, count in counts.most_common(_MOST_TOKENS) if count > 1)
+    return [field for token in tokens if _is_usual(token, columns) for field in token]
+
+
+def _is_usual(token: list[str], columns: int) -> bool:
+    return len(token) == columns and all(f.isprintable() and len(f) <= _LONGEST for f in token)
+
+
+def only_offset(template: Template) -> int | None:
+    """The offset of the one token that a template reads. None if it reads more, or the path."""
+    offsets = {offset for _, offset in template.token_atoms} or {0}
+    return None if template.path_atoms or len(offsets) > 1 else offsets.pop()
+
+
+def offsets_of(templates: Sequence[Template]) -> list[int]:
+    return sorted({offset for offset in map(only_offset, templates) if offset is not None})
+
+
+class Vocabulary(NamedTuple):
+    """`sums[layer]` is laid out by token, offset and label. It adds up the weights of all the
+    templates that read only that token, at that offset. Token 0 is any other, and adds nothing."""
+
+    tokens: KnownTokens
+    sums: list[Floats]
+
+    @classmethod
+    def of(cls, fields: list[str], templates: TemplateSet, table: FeatureTable) -> Self | None:
+        """Of as many of these tokens as fit in a few megabytes, and take a moment."""
+        columns, labels = len(templates.columns), table.blocks * LANES
+        if not columns:
+            return None
+        numbers = max(len(offsets_of(layer)) * labels for layer in templates.layers)
+        count = min(
+            len(fields) // columns,
+            _MOST_TOKENS,
+            _MOST_NUMBERS // max(1, numbers, len(templates.views)),
+            _MOST_WORK // (labels * sum(map(len, templates.layers))),
+        )
+        views = Views(templates.views, columns, count)
+        Compiled(views).call(
+            "read", codes_of("\0".join([*fields[: count * columns], ""])), 0, count
+        )
+        keys, firsts = np.unique(views.hashes.astype(np.uint32), return_index=True)
+        keys, firsts = keys[keys != NO_FEATURE], firsts[keys != NO_FEATURE]
+        if not len(keys) or is_crowded(keys):
+            return None
+        values = views.values[:, REACH - 1 : REACH + count]
+        tokens = KnownTokens(FeatureTable.index(keys, firsts + 1), values.T.astype(np.uint32, "C"))
+        return cls(tokens, [_sums(layer, values, table) for layer in templates.layers])
+
+
+def _sums(templates: list[Template], values: NDArray[np.int64], table: FeatureTable) -> Floats:
+    offsets, count = offsets_of(templates), values.shape[1]
+    flat = aligned_zeros(count * len(offsets) * table.blocks * LANES)
+    sums = flat.reshape(count, len(offsets), table.blocks, LANES)
+    for template in templates:
+        if (offset := only_offset(template)) is not None:
+            keys: NDArray[np.int64] = np.full(count - 1, template.seed)
+            for view, _ in template.token_atoms:
+                keys = mix(keys, values[view, 1:])  # type: ignore[arg-type,assignment]
+            sums[1:, offsets.index(offset)] += table.blocks_of(keys)
+    return flat

@@ -1,0 +1,180 @@
+"""Trains a table of weights in compiled code, for a tagger or for the parser."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from laso._learning.laso import Trainer
+from laso._learning.rules import ALMA, Perceptron, Updater
+from laso._learning.weights import Weights
+from laso._native.compiled import Compiled
+from laso._native.lanes import LANES, Floats, aligned_zeros
+from laso._native.storage import Struct
+from laso._search.beam import LevelBeam
+from laso.tagging.features.hashing import MASK, mix
+from laso.tagging.features.source import PackedBatch
+from laso.tagging.table import FeatureTable, SparseWeights
+
+_BATCH = 250  # sentences between chances to show progress or to be interrupted
+_MAX_FIRST_BLOCKS = 1 << 22
+_USUAL_UPDATE = 10.0  # the length of an update's vector
+
+
+class TrainingWeights:
+    def __init__(self, rule: Perceptron | ALMA) -> None:
+        self.is_new = True
+        self.goes_on = False  # whether they must outlast one training
+        self.names: set[str] = set()  # of the user's own features
+        self.weights = Weights(aligned_zeros(LANES), LANES)
+        self.weights.size = LANES
+        self.updater = Updater(rule, self.weights)
+        self.table = FeatureTable.empty(self.weights, 1, room=0)
+
+    def resume(self, rule: Perceptron | ALMA, sparse: SparseWeights, n_labels: int) -> None:
+        """Start from a model's weights."""
+        self.is_new, self.table = False, FeatureTable.frozen(sparse, n_labels)
+        values = self.table.values
+        self.weights.values, self.weights.lag = values, np.zeros_like(values)
+        self.weights.size = len(values)
+        if isinstance(rule, ALMA):
+            # Back inside the unit ball, and as far along as makes a step one of the model's units.
+            unit = 1 / max(float(np.linalg.norm(values)), _USUAL_UPDATE)
+            values *= unit
+            self.updater.unit = unit
+            self.updater.k = max(1, round((rule.C / _USUAL_UPDATE / unit) ** 2))
+        self.weights.sum_of_squares = float(np.square(values, dtype=np.float64).sum())
+
+    def make_room(self, blocks: int, n_labels: int, likely: int) -> FeatureTable:
+        """Compiled code cannot allocate, so its arrays grow here, between sentences.
+
+        `likely` is a generous guess at how many blocks there will be in the end.
+        """
+        # Blocks are taken in order, and cost no memory until then. Slots are scattered, and do.
+        needed = self.weights.size + blocks * LANES
+        if needed > len(self.weights.values):
+            size = max(2 * needed, min(likely, _MAX_FIRST_BLOCKS) * LANES)
+            self.weights.move_to(aligned_zeros(size))
+        count = self.table.count()
+        larger = FeatureTable.empty(
+            self.weights, n_labels, (1 << (count + blocks).bit_length()) - 1
+        )
+        larger.free_slots -= count
+        Compiled(larger).call("absorb", self.table.slots)
+        self.table = larger
+        return larger
+
+
+class LearnJob(Struct, ABC):
+    """Learns from the sentences of a text while `reserve` blocks of weights are free."""
+
+    def __init__(
+        self, trainer: Trainer, table: FeatureTable, text: PackedBatch, reserve: int
+    ) -> None:
+        self.trainer, self.table, self.reserve = trainer, table, reserve
+        self.beam = cast(LevelBeam, trainer.search.queue)
+        self.codes, self.lengths = text.codes, text.lengths
+        self.first_tokens = np.cumsum(self.lengths) - self.lengths
+        self.offsets = text.offsets()
+        self.is_over = False
+
+    def learn(self, order: NDArray[np.int64], salt: int) -> tuple[int, int]:
+        """Counts the sentences that it got through, and the mistakes."""
+        done = mistakes = 0
+        while done < len(order) and self.table.has_room(self.reserve):
+            self.present(order[done], mix(salt, order[done]))
+            mistakes += self.trainer.learn()
+            done += 1
+        return done, mistakes
+
+    def average(self, averages: Floats, is_last: bool) -> None:
+        """The last may be written over what it is made from, so it is not made twice."""
+        if not self.is_over:
+            self.table.weights.average(averages, self.trainer.updater.unit)
+            self.is_over = is_last
+
+    @abstractmethod
+    def present(self, sentence: int, salt: int) -> None:
+        """Make this the space's example. `salt` chooses which features are hidden."""
+
+
+class TableTrainee(ABC):
+    """What the epoch loop trains. If it `keeps_best`, the last weights are not the result."""
+
+    def __init__(
+        self,
+        learned: TrainingWeights,
+        n_examples: int,
+        seed: int,
+        on_progress: Callable[[int], None] | None,
+        *,
+        keeps_best: bool,
+    ) -> None:
+        self.n_examples = n_examples
+        self._learned, self._seed, self._keeps_best = learned, seed, keeps_best
+        self._report = on_progress or (lambda sentences: None)
+        self._examples_before = learned.weights.examples
+        self._averaged: Floats | None = None
+        self._kept: Floats | None = None
+        self._result: SparseWeights | None = None
+        self._job = self._make_room()
+
+    def learn(self, order: NDArray[np.int64], epoch: int) -> int:
+        self._averaged = None
+        salt, mistakes = mix(mix(self._seed & MASK, 1), epoch), 0
+        while len(order):
+            done, made = self._job.call("learn", order[:_BATCH], salt)
+            if done < len(order[:_BATCH]):
+                self._job.copy_back()
+                self._job = self._make_room()
+            order, mistakes = order[done:], mistakes + made
+            self._report(done)
+        self._job.copy_back()
+        return mistakes
+
+    def keep(self) -> None:
+        if self._keeps_best:
+            self._kept = self._averages()
+
+    def stop(self) -> bool:
+        """After an interruption: whether anything was learned."""
+        if self._result is None:
+            self._job.copy_back()
+        return self._learned.weights.examples > self._examples_before
+
+    def result(self, prune: float, full_size: int) -> SparseWeights:
+        """The end of training. Most blocks are no larger than `prune`, and are left out.
+
+        A model of fewer blocks than `full_size` is pruned less.
+        """
+        if self._result is None:
+            learned, kept = self._learned, self._kept
+            if kept is None:  # a third array of this size would be the peak of memory
+                size, is_last = learned.weights.size, not learned.goes_on
+                kept = np.asarray(learned.weights.lag)[:size] if is_last else aligned_zeros(size)
+                self._job.call("average", kept, is_last)
+            share = min(1.0, len(kept) / LANES / full_size)
+            self._result = learned.table.sparse(kept, share * prune)
+            del self._job
+            self._kept = self._averaged = None
+            if not learned.goes_on:
+                learned.weights.values = learned.weights.lag = aligned_zeros(0)
+                learned.table = FeatureTable.empty(learned.weights, 1, room=0)
+        return self._result
+
+    @abstractmethod
+    def _make_room(self) -> Compiled:
+        """A `LearnJob` on a larger table."""
+
+    def _averaged_table(self) -> FeatureTable:
+        return self._learned.table.over(self._averages())
+
+    def _averages(self) -> Floats:
+        """In units of one update, whichever the rule, as the beam's gap is."""
+        if self._averaged is None:
+            averaged = aligned_zeros(self._learned.weights.size)
+            self._job.call("average", averaged, False)
+            self._averaged = averaged
+        return self._averaged
