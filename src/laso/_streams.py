@@ -1,14 +1,31 @@
-"""Streams of items from a pipe, where a file would fill batches but no item may be kept waiting."""
+"""Work on threads: shared out, or reading a pipe, whose items may not be kept waiting."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from queue import Empty, Queue
 from threading import Thread
 from typing import TypeVar
 
+from laso._checks import whole_number
+
 T = TypeVar("T")
+R = TypeVar("R")
 
 _PATIENCE = 0.05  # seconds to wait for one more item
+
+
+def thread_count(threads: int) -> int:
+    """As a caller gives it: -1 is one for each core."""
+    return (os.cpu_count() or 1) if threads == -1 else whole_number("threads", threads)
+
+
+def on_threads(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
+    if threads == 1:
+        return list(map(work, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
 
 
 def with_pauses(items: Iterable[T], pause: T, ahead: int) -> Iterator[T]:

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 from seqeval import metrics as seqeval
 
 import laso
-from laso.corpus.schemes import PREFIXES, detect_scheme, read_spans, write_spans
+from laso.corpus.marks import Marks, Tags
+from laso.corpus.schemes import PREFIXES, read_spans, write_spans
 
 tags = st.sampled_from(["O"] + [f"{prefix}-{kind}" for prefix in "BIES" for kind in ("A", "B-C")])
 
@@ -38,4 +39,4 @@ def test_a_scheme_keeps_the_spans_and_is_recognised(scheme, sentence):
     spans = read_spans(sentence)
     written = write_spans(spans, len(sentence), scheme)
     assert read_spans(written) == spans
-    assert detect_scheme([written], [spans]) == scheme
+    assert Marks.of(Tags.of([written])).scheme() == scheme

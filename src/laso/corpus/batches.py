@@ -1,9 +1,10 @@
 """Sentences on their way to a model and back: in batches, and documents in parts."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice, pairwise
 from typing import Any, Protocol, TypeVar
 
+from laso.corpus.formats.runs import Run
 from laso.corpus.schemes import rewrite
 from laso.corpus.sentence import PAUSE, LabelColumn, Sentence, as_rows, by_layer
 
@@ -34,6 +35,16 @@ def batches(items: Iterable[S], tokens: int) -> Iterator[list[S]]:
             batch, weight = [], 0
     if batch:
         yield batch
+
+
+def runs_apart(batch: list[T], sentence_of: Callable[[T], Sentence]) -> list[tuple[bool, list[T]]]:
+    """Its stretches, and whether each is of runs."""
+    stretches = groupby(batch, lambda item: isinstance(sentence_of(item), Run))
+    return [(are_runs, list(items)) for are_runs, items in stretches]
+
+
+def count_sentences(batch: Iterable[Sentence]) -> int:
+    return sum(len(each.lengths) if isinstance(each, Run) else 1 for each in batch)
 
 
 class Parts:

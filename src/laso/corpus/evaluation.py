@@ -5,7 +5,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 from typing import Any, Literal, TypeAlias, overload
 
 from laso._checks import whole_number
@@ -16,10 +16,11 @@ from laso.corpus.formats.conllu import TreebankSentence
 from laso.corpus.guess import SAMPLE, Hints, Sample
 from laso.corpus.io import Corpus, are_analyses, known_examples
 from laso.corpus.lists import label_layers
+from laso.corpus.marks import Marks, Tags
 from laso.corpus.metrics import Scores
 from laso.corpus.options import ReadOptions, listed
 from laso.corpus.reader import Reader
-from laso.corpus.schemes import are_span_tags, detect_scheme, other_spelling, read_spans, rewrite
+from laso.corpus.schemes import are_span_tags, other_spelling, read_spans, rewrite
 from laso.corpus.selection import Example, check_labels
 from laso.corpus.sentence import RANK, LabelColumn, Labelled, Sentence, as_list, by_sentence
 from laso.corpus.tasks import PARSE, Task, any_task_named
@@ -91,10 +92,12 @@ def evaluate(
     # Predictions that are already in the gold scheme stay as they are, as in conlleval.
     differs = scheme != scheme_of(found[-1] for _, found in sample)
     scores = Scores([layer.spans for layer in sample[0][1]], confusions)
-    for example, found in chain(sample, pairs):
-        if differs and None not in found[-1].labels:
-            found[-1] = found[-1]._replace(labels=rewrite(found[-1].labels, scheme))
-        add_sentence(scores, example, found)
+    while sample:
+        for _, found in sample if differs else ():
+            if None not in found[-1].labels:
+                found[-1] = found[-1]._replace(labels=rewrite(found[-1].labels, scheme))
+        add_sentences(scores, sample)
+        sample = list(islice(pairs, SAMPLE))
     return scores
 
 
@@ -119,23 +122,30 @@ def spans_of(tags: Sequence[str]) -> list[tuple[int, int, str]]:
     return [(start, end, kind) for start, end, kind in read_spans(layer[0])]
 
 
-def add_sentence(scores: Scores, gold: Example, found: Sequence[LabelColumn]) -> None:
-    sentence, words = gold.sentence, gold.inputs[0]
-    for right, own in zip(gold.layers, found, strict=True):
-        for labels in (right.labels, own.labels):
-            if None in labels:
-                place = sentence.place(labels.index(None))
-                raise InputError(f"{place}: a label is missing, and a score needs them all")
-        if scores._most_confusions and right.labels != own.labels:
-            scores._confusions.add(sentence, words, right.labels, own.labels, spans=right.spans)
-    scores._sentences += len(by_sentence(gold.labelled()))
-    scores._add([layer.labels for layer in gold.layers], [layer.labels for layer in found])
+def add_sentences(scores: Scores, pairs: Sequence[tuple[Example, list[LabelColumn]]]) -> None:
+    """Each pair is an example, and the labels that were found for it."""
+    for gold, found in pairs:
+        sentence, words = gold.sentence, gold.inputs[0]
+        for right, own in zip(gold.layers, found, strict=True):
+            for labels in (right.labels, own.labels):
+                if None in labels:
+                    place = sentence.place(labels.index(None))
+                    raise InputError(f"{place}: a label is missing, and a score needs them all")
+            if scores._most_confusions and right.labels != own.labels:
+                scores._confusions.add(sentence, words, right.labels, own.labels, spans=right.spans)
+        scores._sentences += len(by_sentence(gold.labelled()))
+    sides = [gold.layers for gold, _ in pairs], [found for _, found in pairs]
+    right_tags, found_tags = (
+        [Tags.of([each.labels for each in layer]) for layer in zip(*side, strict=True)]
+        for side in sides
+    )
+    scores._add(right_tags, found_tags)
 
 
 def scheme_of(layers: Iterable[LabelColumn]) -> str:
     """The scheme to compare in. Tags in any other would count as wrong tokens."""
-    tags = [layer.labels for layer in layers if layer.spans and None not in layer.labels]
-    scheme = detect_scheme(tags, list(map(read_spans, tags)))
+    tags = Tags.of([layer.labels for layer in layers if layer.spans and None not in layer.labels])
+    scheme = Marks.of(tags).scheme()
     return "iob1" if scheme == "io" else scheme  # the same, until two spans touch
 
 

@@ -46,6 +46,7 @@ class Sample:
 
     def __init__(self, file: OpenFile, unknown: str | None, most: int | None) -> None:
         self.name, self.format, self._unknown = file.name, file.format, unknown
+        self.in_runs = file.in_runs
         self.sentences: list[Sentence] = []  # those that have tokens
         self._counts: dict[str, Counter[Any]] = {}
         held, size = list[Sentence](), 0

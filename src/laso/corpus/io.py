@@ -226,10 +226,17 @@ def convert(
     _write(output, items, None if keep_trees else target, scheme, selection.unknown)
 
 
-def known_examples(source: Readable, reader: Reader) -> tuple[Origin, Iterator[Example]]:
-    """The sentences that have any label, or all of them if the file has no column of labels."""
+def known_examples(
+    source: Readable, reader: Reader, *, in_runs: bool = False
+) -> tuple[Origin, Iterator[Example]]:
+    """The sentences that have any label, or all of them if the file has no column of labels.
+
+    With `in_runs`, one may be a `Run`, which comes without its inputs.
+    """
     sample = reader.sample(reader.open(source))
     selection = reader.for_model(sample)
+    if in_runs and selection.suits_runs():
+        sample.in_runs.set()
     examples = selection.examples(sample.everything)
     if selection.labels:
         examples = (each for each in examples if any(any(layer.labels) for layer in each.layers))

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import compress
-from operator import eq
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from laso._errors import option
 from laso._files import printable
 from laso.corpus.confusions import Confusions
-from laso.corpus.schemes import read_spans
+from laso.corpus.marks import Flags, Marks, Tags
 
 # Why a sentence was tagged wrongly, and what helps.
 _CAUSES = {
@@ -112,22 +112,24 @@ class Scores:
         names = ("f1", "precision", "recall", "accuracy") if self._spans else ("accuracy",)
         return f"<Scores {' '.join(f'{name}={getattr(self, name):.2f}' for name in names)}>"
 
-    def _add(self, gold: Sequence[list[Any]], predicted: Sequence[list[Any]]) -> None:
-        """One sentence, as the labels of each layer."""
-        self.tokens += len(gold[0])
-        agreed = [list(map(eq, *layer)) for layer in zip(gold, predicted, strict=True)]
-        for layer, own in enumerate(agreed):
-            self._right[layer] += sum(own)
-        self._right[-1] += sum(map(all, zip(*agreed, strict=True)) if agreed[1:] else agreed[0])
+    def _add(self, gold: Sequence[Tags], predicted: Sequence[Tags]) -> Flags:
+        """Some sentences, as the labels of each layer. Returns whether each token is right."""
+        agreed = list(map(Tags.agrees_with, gold, predicted))
+        agreed.append(np.logical_and.reduce(agreed))
+        self.tokens += len(agreed[0])
+        self._right = [n + int(own.sum()) for n, own in zip(self._right, agreed, strict=True)]
+        wanted, found = gold[-1], predicted[-1]
+        correct = wanted.places[agreed[-2]]
         if self._spans:
-            wanted = read_spans(gold[-1])
-            found = wanted if all(agreed[-1]) else read_spans(predicted[-1])
-            correct = wanted if found is wanted else set(wanted).intersection(found)
-            kinds: Any = ([span.kind for span in own] for own in (wanted, found, correct))
-        else:
-            kinds = gold[-1], predicted[-1], compress(gold[-1], agreed[-1])
-        for counts, own in zip((self._gold, self._found, self._correct), kinds, strict=True):
-            counts.update(own)
+            (places, wanted), (others, found) = Marks.of(wanted).spans(), Marks.of(found).spans()
+            _, own, other = np.intersect1d(places, others, assume_unique=True, return_indices=True)
+            same = wanted._replace(places=wanted.places[own])
+            correct = same.places[same.agrees_with(found._replace(places=found.places[other]))]
+        sides = wanted, found, wanted._replace(places=correct)
+        for counts, tags in zip((self._gold, self._found, self._correct), sides, strict=True):
+            for name, count in zip(tags.names, np.bincount(tags.places).tolist(), strict=False):
+                counts[name] += count
+        return agreed[-1]
 
     def _headline(self) -> float:
         """What training goes by: F1 or, with two layers, the share of pairs that are right."""

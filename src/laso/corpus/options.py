@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from threading import Event
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from laso._checks import one_of
@@ -77,6 +78,7 @@ class Source(NamedTuple):
     options: ReadOptions
     likely: Sequence[str] = ()  # columns that a model was trained on, which the file need not have
     words: str | None = None  # the one of those that held the words
+    in_runs: Event | None = None  # once it is set, a reader may give a `Run` for many sentences
 
     @property
     def name(self) -> str:

@@ -49,6 +49,10 @@ def split_tag(tag: object) -> tuple[str, str] | None:
     return _SYNONYMS.get(prefix, prefix), kind
 
 
+def not_a_tag(tag: object) -> InputError:
+    return InputError(f"{tag!r} is not a span tag such as B-NP, I-NP or O")
+
+
 def join_tag(prefix: str, kind: str) -> str:
     return f"{prefix}-{kind}" if kind else prefix
 
@@ -60,7 +64,7 @@ def read_spans(tags: Iterable[object]) -> list[Span]:
     for position, tag in enumerate((*tags, OUTSIDE)):
         parts = split_tag(tag)
         if parts is None:
-            raise InputError(f"{tag!r} is not a span tag such as B-NP, I-NP or O")
+            raise not_a_tag(tag)
         prefix, kind = parts
         if open_kind is not None and (kind != open_kind or prefix not in "IE"):
             spans.append(Span(start, position, open_kind))
@@ -84,22 +88,6 @@ def write_spans(spans: Iterable[Span], length: int, scheme: str) -> list[str]:
         tags[start:end] = [join_tag(prefix, kind) for prefix in prefixes]
         before = end, kind
     return tags
-
-
-def detect_scheme(sentences: Sequence[Sequence[str]], spans: Sequence[Sequence[Span]]) -> str:
-    """The scheme that these tags, whose spans are given, are written in."""
-    prefixes = {tag[0] for tag in set().union(*sentences)}
-    if prefixes & {"L", "U"}:
-        return "bilou"
-    if "M" in prefixes:
-        return "bmes"
-    if prefixes & {"E", "S"}:
-        return "bioes" if prefixes & {"B", "S"} else "ioe"
-    openers = [tags[s.start][0] for tags, own in zip(sentences, spans, strict=True) for s in own]
-    # A few spans that open with I are slips in BIO data.
-    if openers.count("B") >= openers.count("I"):
-        return "bio"
-    return "iob1" if "B" in prefixes else "io"
 
 
 def rewrite(tags: Sequence[object], scheme: str) -> list[str]:

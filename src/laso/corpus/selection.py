@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from laso._errors import InputError, option
 from laso.corpus.formats.conllu import ATTRIBUTE
+from laso.corpus.formats.runs import Run
 from laso.corpus.formats.tables import TableSentence
 from laso.corpus.guess import Sample
 from laso.corpus.options import LabelNames
@@ -96,6 +97,9 @@ class Selection:
         blank: list[str] = []
         unseen = [name for name in (*self.inputs, *self.labels) if name.startswith(ATTRIBUTE)]
         for whole in sentences:
+            if isinstance(whole, Run):
+                yield Example(whole, whole, [], self.read_labels(whole))
+                continue
             if (raw := self.without_blanks(whole)) is not whole:
                 blank += [whole.place(whole.column(self.inputs[0]).index(""))][len(blank) :]
             if not raw.size:
@@ -116,6 +120,10 @@ class Selection:
                 f"{option('tokenizer')}",
                 stacklevel=1,
             )
+
+    def suits_runs(self) -> bool:
+        """Whether every token's inputs are as they are written, and every label is known."""
+        return self.unknown is None and self.names.keys().isdisjoint(self.inputs)
 
     def without_blanks(self, sentence: Sentence) -> Sentence:
         """Corpora have tokens of white space, but an empty cell of a table is a lost word."""

@@ -215,6 +215,8 @@ def by_sentence(item: Labelled) -> list[Labelled]:
 
 def as_list(name: str, items: Any) -> list[Any]:
     """An item for each sentence. One that pandas holds becomes a list."""
+    if type(items) is list and set(map(type, items)) == {list}:
+        return items.copy()
     if isinstance(items, str | bytes) or not isinstance(items, Iterable):
         raise InputTypeError(
             f"{name} must be a list with an item for each sentence, not {items!r:.60}"

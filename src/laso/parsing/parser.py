@@ -1,9 +1,7 @@
 """`laso.Parser`."""
 
 import logging
-import os
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -16,6 +14,7 @@ from laso._files import PathLike, refuse_overwriting, write_atomically
 from laso._interrupts import one_interrupt
 from laso._learning.epochs import Epoch, run_epochs
 from laso._learning.rules import ALMA, RULES, Perceptron, as_rule
+from laso._streams import on_threads, thread_count
 from laso.corpus.formats.registry import Readable
 from laso.corpus.io import Corpus, Sentences
 from laso.corpus.options import ReadOptions, listed
@@ -167,16 +166,13 @@ class Parser:
         """
         pipeline, given = self._fitted(), as_list("sentences", sentences)
         width = None if beam is None else whole_number("beam", beam, most=MAX_BEAM)
-        threads = (os.cpu_count() or 1) if threads == -1 else whole_number("threads", threads)
+        threads = thread_count(threads)
 
         def run(first: int) -> list[list[Analysis]]:
             return pipeline.predict(words_of(given[first : first + _BATCH], first), width)
 
         firsts = range(0, len(given), _BATCH)
-        if threads == 1:
-            return list(chain.from_iterable(map(run, firsts)))
-        with ThreadPoolExecutor(threads) as pool:
-            return list(chain.from_iterable(pool.map(run, firsts)))
+        return list(chain.from_iterable(on_threads(run, firsts, threads)))
 
     @overload
     def annotate(  # type: ignore[overload-overlap]

@@ -1,6 +1,5 @@
 """What every tagger shares: its answers, and its file."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -19,6 +18,7 @@ from laso._errors import InputError
 from laso._files import PathLike, write_atomically
 from laso._learning.epochs import Epoch
 from laso._search.tracing.trace import Trace
+from laso._streams import thread_count
 from laso.corpus.sentence import as_list
 from laso.tagging import confidence
 from laso.tagging.answers import Explanation, Labelling, Span
@@ -129,7 +129,7 @@ class BaseTagger(ABC):
         """
         predictor, plan = self._searcher(), self._plan(beam)
         if threads != 1:
-            threads = (os.cpu_count() or 1) if threads == -1 else whole_number("threads", threads)
+            threads = thread_count(threads)
         if fixed is None:
             return Answers(predictor.predict(as_list("sentences", sentences), plan, threads))
         examples = self._examples(sentences, fixed)
@@ -243,10 +243,11 @@ class BaseTagger(ABC):
         self._model, self._predictor = model, Predictor(model.spec, table, vocabulary)
 
     def _searcher(self) -> Predictor:
-        if not self.__sklearn_is_fitted__():
+        try:
+            return self._predictor
+        except AttributeError:
             name = type(self).__name__
-            raise NotFittedError(f"this {name} has no model yet: call fit or {name}.load first")
-        return self._predictor
+        raise NotFittedError(f"this {name} has no model yet: call fit or {name}.load first")
 
     def _rereading(self) -> AbstractContextManager[None]:
         """Around work that reads the same sentences several times."""

@@ -10,13 +10,16 @@ from typing import Any, NamedTuple
 from laso._checks import one_of, whole_number
 from laso._errors import InputError, InputTypeError, on_command_line, option
 from laso._files import PathLike, is_terminal, write_text
-from laso.corpus.batches import Parts, as_layers, batches
+from laso._streams import on_threads, thread_count
+from laso.corpus.batches import Parts, as_layers, batches, count_sentences, runs_apart
 from laso.corpus.document import Document, TextSpan
 from laso.corpus.formats.conllu import ATTRIBUTE, FIELDS
 from laso.corpus.formats.passages import Passage
 from laso.corpus.formats.registry import FORMATS, Readable, format_named_by, target_of, written
+from laso.corpus.formats.runs import Run
 from laso.corpus.formats.tables import TableSentence
 from laso.corpus.guess import Sample
+from laso.corpus.marks import Marks
 from laso.corpus.options import listed
 from laso.corpus.reader import Reader
 from laso.corpus.schemes import SCHEMES
@@ -90,21 +93,30 @@ def tag_file(
         labeller = _Labeller(tagger, reader.layers, options, names, target)
         gold = Gold(reader, sample, selection) if traces.wanted else None
 
-        def labelled() -> Iterator[Labelled]:
+        if not gold and selection.suits_runs() and labeller.suits_runs():
+            sample.in_runs.set()
+
+        def labelled(batch: list[Sentence]) -> Iterator[Labelled]:
+            kept = list(map(selection.without_blanks, batch))
+            inputs = list(map(selection.read_inputs, kept))
+            if gold:
+                for sentence, own in zip(kept, inputs, strict=True):
+                    traces.add(tagger, sentence, as_rows(own), gold.of(sentence))
+            items = labeller.label(kept, inputs)
+            return items if target else map(_with_blanks, items)
+
+        def items() -> Iterator[Labelled]:
             full = _BATCH if options.threads == 1 else _SHARED_BATCH
             for batch in batches(sample.everything, full):
-                kept = list(map(selection.without_blanks, batch))
-                inputs = list(map(selection.read_inputs, kept))
-                if gold:
-                    for sentence, own in zip(kept, inputs, strict=True):
-                        traces.add(tagger, sentence, as_rows(own), gold.of(sentence))
-                items = labeller.label(kept, inputs)
-                yield from items if target else map(_with_blanks, items)
+                for are_runs, own in runs_apart(batch, lambda each: each):
+                    yield from (
+                        labeller.label_runs(own, selection.inputs) if are_runs else labelled(own)
+                    )
                 out.flush()
                 if on_progress:
-                    on_progress(len(batch))
+                    on_progress(count_sentences(batch))
 
-        out.writelines(written(labelled(), target, output))
+        out.writelines(written(items(), target, output))
     traces.save()
 
 
@@ -192,6 +204,27 @@ class _Labeller(NamedTuple):
                     for layer, each in zip(own, chances, strict=True)
                 )
         return map(Labelled, batch, inputs, layers, [{}] * len(batch))
+
+    def suits_runs(self) -> bool:
+        is_plain = not (self.target or self.options.confidence or self.options.n_best)
+        layers = self.tagger._searcher().spec.labels
+        return is_plain and not any(" " in str(n) for each in layers for _, n in each.moves)
+
+    def label_runs(self, runs: list[Any], inputs: list[str]) -> list[Labelled]:
+        predictor, scheme = self.tagger._searcher(), self.options.scheme
+        plan = self.tagger._plan(self.options.beam)
+
+        def label(run: Run) -> Labelled:
+            text = predictor.spec.read_cells(run.cells(inputs), run.lengths)
+            moves, layers = predictor.search(text, plan).moves[0], []
+            for index, (name, spans) in enumerate(zip(self.names, self.layers, strict=True)):
+                tags = predictor.tags(moves, text, index)
+                if spans and scheme != "keep":
+                    tags = Marks.of(tags).written(scheme)
+                layers.append(LabelColumn(name, tags.flat(), spans))
+            return Labelled(run, [], layers, {})
+
+        return on_threads(label, runs, thread_count(self.options.threads))
 
     def _ranked(
         self, batch: list[Sentence], inputs: list[list[list[str]]], parts: Parts, n: int

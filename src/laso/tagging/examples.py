@@ -5,12 +5,13 @@ from itertools import chain
 from typing import Any, NamedTuple, Self
 
 from laso._errors import InputError, InputTypeError
+from laso.corpus.marks import Tags
 from laso.corpus.metrics import Scores
 from laso.corpus.schemes import read_spans
 from laso.corpus.sentence import as_list, by_layer
 from laso.corpus.tasks import TASKS
 from laso.tagging.features.source import Sentence
-from laso.tagging.labels import Gold, GoldWriter, Labels
+from laso.tagging.labels import Gold, Labels, tags_of
 from laso.tagging.spaces import MAX_CHUNK
 
 
@@ -30,10 +31,10 @@ class Examples(NamedTuple):
         count, lists = len(examples.sentences), len(examples.labels)
         if count != lists:
             raise InputError(f"{count} {role}sentences, but {lists} lists of labels")
-        for number, pair in enumerate(zip(examples.sentences, examples.labels, strict=True)):
-            _check_sentence(
-                f"{role}sentence {number}", *pair, paired=task in TASKS and TASKS[task].paired
-            )
+        paired = task in TASKS and TASKS[task].paired
+        if not _are_usual(examples.sentences, examples.labels, paired=paired):
+            for number, pair in enumerate(zip(examples.sentences, examples.labels, strict=True)):
+                _check_sentence(f"{role}sentence {number}", *pair, paired=paired)
         return examples
 
     @classmethod
@@ -64,13 +65,7 @@ class Examples(NamedTuple):
 
     def gold(self, label_sets: list[Labels], first: int = 0, *, lenient: bool = False) -> Gold:
         """`first` numbers the sentences in messages."""
-        writer = GoldWriter(label_sets, lenient=lenient)
-        for number, layers in enumerate(zip(*self.layers(), strict=True), first):
-            try:
-                writer.add(layers)
-            except ValueError as error:
-                raise InputError(f"sentence {number}: {error}") from None
-        return writer.gold()
+        return Gold.of(label_sets, list(map(tags_of, self.layers())), first, lenient=lenient)
 
     def has_labels(self) -> bool:
         layers = map(chain.from_iterable, self.layers())
@@ -111,8 +106,7 @@ class Examples(NamedTuple):
             return 100 * self.accuracy(predicted)
         scores = Scores(TASKS[self.task].layers)
         sides = self.layers(), self._replace(labels=list(predicted)).layers()
-        for gold, found in zip(*(zip(*side, strict=True) for side in sides), strict=True):
-            scores._add(gold, found)
+        scores._add(*(list(map(Tags.of, side)) for side in sides))
         return scores._headline()
 
     def layers(self) -> list[list[Sequence[Any]]]:
@@ -121,6 +115,14 @@ class Examples(NamedTuple):
             return [self.labels]
         layers = [by_layer(pairs, 2) for pairs in self.labels]
         return [[own[layer] for own in layers] for layer in range(2)]
+
+
+def _are_usual(sentences: list[Any], labels: list[Any], *, paired: bool) -> bool:
+    if {*map(type, sentences), *map(type, labels)} != {list}:
+        return False
+    pairs = list(chain.from_iterable(labels)) if paired else []
+    fits = set(map(type, pairs)) <= {tuple} and set(map(len, pairs)) <= {2}
+    return fits and list(map(len, sentences)) == list(map(len, labels))
 
 
 def _check_sentence(place: str, tokens: Any, labels: Any, *, paired: bool) -> None:

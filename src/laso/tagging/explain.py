@@ -21,7 +21,7 @@ from laso.tagging.examples import Examples
 from laso.tagging.features.dicts import keys_of, names_in, read_features
 from laso.tagging.features.source import PackedBatch, fields_of, vector_features
 from laso.tagging.features.templates import ATOM, JOINT_LAYERS, character_tables
-from laso.tagging.labels import ALONE, BEGIN, END, INSIDE, SINGLE, GoldWriter, Labels, MoveSet
+from laso.tagging.labels import ALONE, BEGIN, END, INSIDE, SINGLE, Gold, Labels, MoveSet
 from laso.tagging.layer import LayerScorer
 from laso.tagging.model import ModelSpec, SearchPlan
 from laso.tagging.prediction import Paths, Predictor, by_sentence
@@ -135,12 +135,11 @@ def _rivals(
         choices: list[list[MoveSet | None]] = [[None] * moves.shape[1] for _ in label_sets]
         own = names[moves[layer, position]]
         choices[layer][position] = frozenset(m for m, name in enumerate(names) if name != own)
-        writer = GoldWriter(label_sets)
         try:
-            writer.add_choices(choices)
+            allowed = Gold.of_choices(label_sets, choices)
         except ValueError:
             continue
-        yield predictor.search(text, predictor.spec.plan(), writer.gold())
+        yield predictor.search(text, predictor.spec.plan(), allowed)
 
 
 def _features(
@@ -209,15 +208,28 @@ def find_errors(predictor: Predictor, examples: Examples, plan: SearchPlan) -> l
     def judge(text: PackedBatch, first: int) -> list[str | None]:
         batch = examples.subset(range(first, first + len(text.lengths)))
         gold = batch.gold(predictor.spec.labels, first, lenient=True)
-        found, right = predictor.search(text, plan), predictor.search(text, plan, gold)
-        agreed = by_sentence(gold.agrees(found.moves[0]).tolist(), text)
-        ahead = (right.scores[0] > found.scores[0] + _TIE).tolist()
+        found = predictor.search(text, plan)
+        wrong = [not all(own) for own in by_sentence(gold.agrees(found.moves[0]).tolist(), text)]
+        lost = search_errors(predictor, text, plan, gold, found, np.array(wrong, bool)).tolist()
         return [
-            None if all(own) else "search" if lost else "model"
-            for own, lost in zip(agreed, ahead, strict=True)
+            ("search" if is_lost else "model") if is_wrong else None
+            for is_wrong, is_lost in zip(wrong, lost, strict=True)
         ]
 
     return predictor.in_batches(examples.sentences, judge)
+
+
+def search_errors(
+    predictor: Predictor,
+    text: PackedBatch,
+    plan: SearchPlan,
+    gold: Gold,
+    found: Paths,
+    wrong: NDArray[np.bool_],
+) -> NDArray[np.bool_]:
+    """Whether each sentence is among the `wrong` ones, and its gold path outscores the answer."""
+    right = predictor.search(text, plan, gold, only=wrong)
+    return np.asarray(right.scores[0] > found.scores[0] + _TIE)
 
 
 _PARTS = "BIES"

@@ -1,7 +1,7 @@
 """The moves that label a token: which are legal, and which agree with the known labels."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 
 from laso._errors import InputError, InputTypeError
 from laso._native.storage import Record, Struct, array_of
-from laso.corpus.schemes import OUTSIDE, PREFIXES, detect_scheme, join_tag, read_spans, rewrite
+from laso.corpus.marks import Marks, Numbers, Tags
+from laso.corpus.schemes import (
+    OUTSIDE,
+    PREFIXES,
+    join_tag,
+    read_spans,
+    rewrite,
+    split_tag,
+)
 from laso.tagging.table import blocks_for
 
 MAX_LABELS = 10_000
@@ -30,27 +38,17 @@ class Labels(NamedTuple):
     @classmethod
     def learn(cls, sentences: Sequence[Sequence[Any]], *, spans: bool) -> Self:
         """The commonest moves come first, so that most features have weights in one block only."""
-        counts: Counter[tuple[int, Any]]
-        if spans:
-            filled = [
-                [OUTSIDE if tag is None else tag for tag in tags] if None in tags else tags
-                for tags in sentences
-            ]
-            found = _spans_of(filled)
-            # A span that seems to open after an unknown label may have opened before it.
-            sure = [
-                [span for span in own if span.start == 0 or tags[span.start - 1] is not None]
-                for tags, own in zip(sentences, found, strict=True)
-            ]
-            scheme = detect_scheme(filled, sure)
-            counts = Counter(chain.from_iterable(map(span_moves, filled, found)))
-            kinds = dict.fromkeys(name for part, name in counts if part != ALONE)
-            counts.update({(part, kind): 0 for kind in kinds for part in range(ALONE)})
-        else:
-            scheme = None
-            known = (label for label in chain.from_iterable(sentences) if label is not None)
-            counts = Counter((ALONE, _plain(label)) for label in known)
-        return cls([], scheme).extended(cls([move for move, _ in counts.most_common()], scheme))
+        tags = tags_of(sentences)
+        marks = _marks_of(tags) if spans else None
+        moves, places = _moves_of(tags, marks)
+        numbers, firsts, sizes = np.unique(places, return_index=True, return_counts=True)
+        counts = Counter({moves[numbers[n]]: sizes[n] for n in np.argsort(firsts)})
+        counts.pop((ALONE, None), None)
+        kinds = dict.fromkeys(name for part, name in counts if part != ALONE)
+        counts.update({(part, kind): 0 for kind in kinds for part in range(ALONE)})
+        found = [(part, _plain(name)) for (part, name), _ in counts.most_common()]
+        scheme = marks.scheme() if marks else None
+        return cls([], scheme).extended(cls(found, scheme))
 
     def extended(self, other: Self) -> Self:
         """These moves under the same numbers, then those that only `other` has."""
@@ -147,17 +145,33 @@ def _plain(label: object) -> str | int:
     raise InputTypeError(f"a label must be a string or a whole number, not {label!r}")
 
 
-def _spans_of(sentences: Sequence[Sequence[Any]]) -> list[Any]:
-    found = []
-    for number, tags in enumerate(sentences):
-        try:
-            found.append(read_spans(tags))
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                f'sentence {number}: {error}; task "pos" takes any labels, and '
-                "laso.read turns numbers into the tags that they stand for"
-            ) from None
-    return found
+def tags_of(sentences: Sequence[Sequence[Any]]) -> Tags:
+    try:
+        return Tags.of(sentences)
+    except TypeError:  # one cannot be hashed
+        for label in chain.from_iterable(sentences):
+            _plain("" if label is None else label)
+        raise
+
+
+def _marks_of(tags: Tags, first: int = 0) -> Marks:
+    try:
+        return Marks.of(tags)
+    except InputError as error:
+        odd = tags.each((name is not None and not split_tag(name) for name in tags.names), bool)
+        raise InputError(
+            f'sentence {first + tags.sentences_with(odd).argmax()}: {error}; task "pos" takes any '
+            "labels, and laso.read turns numbers into the tags that they stand for"
+        ) from None
+
+
+def _moves_of(tags: Tags, marks: Marks | None) -> tuple[list[tuple[int, Any]], Numbers]:
+    """Some moves, and the place among them of each token's."""
+    if marks is None:
+        return [(ALONE, name) for name in tags.names], tags.places
+    moves = [(part, kind) for kind in marks.kinds for part in range(ALONE)]
+    places = np.where(marks.kind < 0, len(moves), marks.kind * ALONE + marks.parts())
+    return [*moves, (ALONE, OUTSIDE)], places
 
 
 def span_moves(tags: Sequence[str], spans: Sequence[Any]) -> list[tuple[int, str]]:
@@ -176,63 +190,54 @@ _OPENS, _CLOSES = (BEGIN, SINGLE, ALONE), (END, SINGLE, ALONE)
 
 
 class Gold(NamedTuple):
-    """`moves[layer, token]` is the right move or, where several are, `~row` of the `sets`."""
+    """`moves[layer, token]` is the right move or, where several are, `~row` of the `sets`.
+
+    A move is right only if the sentence can be finished by right moves, so a path of right moves
+    is y-good, and a search that takes no others meets no dead end.
+    """
 
     moves: NDArray[np.int64]
     sets: NDArray[np.bool_]
+
+    @classmethod
+    def of(
+        cls,
+        label_sets: Sequence[Labels],
+        layers: Sequence[Tags],
+        first: int = 0,
+        *,
+        lenient: bool = False,
+    ) -> Self:
+        """If `lenient`, a whole sentence may have labels that no move agrees with.
+
+        `first` numbers the sentences in messages.
+        """
+        rows: dict[MoveSet, int] = {}
+        pairs = zip(map(_Choices, label_sets), layers, strict=True)
+        moves = [layer.code(tags, rows, first, lenient=lenient) for layer, tags in pairs]
+        return cls._with_sets(label_sets, moves, rows)
+
+    @classmethod
+    def of_choices(
+        cls, label_sets: Sequence[Labels], layers: Sequence[Sequence[MoveSet | None]]
+    ) -> Self:
+        """For one sentence, given the moves allowed at each token, or None for any."""
+        rows: dict[MoveSet, int] = {}
+        pairs = zip(map(_Choices, label_sets), layers, strict=True)
+        return cls._with_sets(label_sets, [each.code_sets(own, rows) for each, own in pairs], rows)
+
+    @classmethod
+    def _with_sets(cls, label_sets: Sequence[Labels], moves: Any, rows: dict[MoveSet, int]) -> Self:
+        sets = np.zeros((len(rows), max(len(labels.moves) for labels in label_sets)), bool)
+        for chosen, row in rows.items():
+            sets[row, list(chosen)] = True
+        return cls(np.array(moves, np.int64), sets)
 
     def agrees(self, moves: NDArray[np.int64]) -> NDArray[np.bool_]:
         """Whether each token's moves, in `moves[layer, token]`, are right."""
         right, several = moves == self.moves, self.moves < 0
         right[several] = self.sets[~self.moves[several], moves[several]]
         return np.asarray(right.all(axis=0))
-
-
-class GoldWriter:
-    """Builds a `Gold`. A move is right only if the sentence can be finished by right moves, so a
-    path of right moves is y-good, and a search that takes no others meets no dead end."""
-
-    def __init__(self, label_sets: Sequence[Labels], *, lenient: bool = False) -> None:
-        """If `lenient`, a whole sentence may have labels that no move agrees with."""
-        self._lenient = lenient
-        self._layers = [_Choices(labels) for labels in label_sets]
-        self._moves: list[list[int]] = [[] for _ in label_sets]
-        self._rows: dict[MoveSet, int] = {}
-
-    def add(self, layers: Sequence[Sequence[Any]]) -> None:
-        """Add a sentence, given its tags in each layer."""
-        try:
-            coded = [self._code(*pair) for pair in zip(self._layers, layers, strict=True)]
-        except KeyError as error:
-            raise InputError(f"the tagger has no label for {error.args[0][1]!r}") from None
-        for moves, own in zip(self._moves, coded, strict=True):
-            moves += own
-
-    def add_choices(self, layers: Sequence[Sequence[MoveSet | None]]) -> None:
-        """The same, given the moves allowed at each token, or None for any."""
-        coded = [self._code_sets(*pair) for pair in zip(self._layers, layers, strict=True)]
-        for moves, own in zip(self._moves, coded, strict=True):
-            moves += own
-
-    def gold(self) -> Gold:
-        width = max(len(layer.moves) for layer in self._layers)
-        sets = np.zeros((len(self._rows), width), bool)
-        for moves, row in self._rows.items():
-            sets[row, list(moves)] = True
-        return Gold(np.array(self._moves, np.int64), sets)
-
-    def _code(self, layer: "_Choices", tags: Sequence[Any]) -> Iterable[int]:
-        if None in tags:
-            return self._code_sets(layer, layer.choices(tags))
-        if self._lenient:
-            return [layer.numbers.get(move, len(layer.moves)) for move in layer.moves_for(tags)]
-        return [layer.numbers[move] for move in layer.moves_for(tags)]
-
-    def _code_sets(self, layer: "_Choices", choices: Sequence[MoveSet | None]) -> list[int]:
-        return [
-            min(moves) if len(moves) == 1 else ~self._rows.setdefault(moves, len(self._rows))
-            for moves in layer.viable(choices)
-        ]
 
 
 class _Choices:
@@ -245,6 +250,33 @@ class _Choices:
             for parts in (_OPENS, _CLOSES)
         )
         self.leading_to = cache(self._leading_to)
+
+    def code(self, tags: Tags, rows: dict[MoveSet, int], first: int, *, lenient: bool) -> Numbers:
+        """A layer of `Gold.moves`. New sets of moves are added to `rows`."""
+        moves, places = _moves_of(tags, _marks_of(tags, first) if self.scheme else None)
+        coded = np.array([self.numbers.get(move, len(self.moves)) for move in moves], np.int64)[
+            places
+        ]
+        odd = tags.each((name is None for name in tags.names), bool)
+        odd |= (coded == len(self.moves)) & (not lenient)
+        ends = tags.lengths.cumsum()
+        for number in np.flatnonzero(tags.sentences_with(odd)):
+            own = slice(ends[number] - tags.lengths[number], ends[number])
+            labels = list(map(tags.names.__getitem__, tags.places[own].tolist()))
+            try:
+                coded[own] = self.code_sets(self.choices(labels), rows)
+            except KeyError as error:
+                reason = f"the tagger has no label for {error.args[0][1]!r}"
+                raise InputError(f"sentence {first + number}: {reason}") from None
+            except ValueError as error:
+                raise InputError(f"sentence {first + number}: {error}") from None
+        return coded
+
+    def code_sets(self, choices: Sequence[MoveSet | None], rows: dict[MoveSet, int]) -> list[int]:
+        return [
+            min(moves) if len(moves) == 1 else ~rows.setdefault(moves, len(rows))
+            for moves in self.viable(choices)
+        ]
 
     def moves_for(self, tags: Sequence[Any]) -> list[tuple[int, Any]]:
         if self.scheme is None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
-from itertools import chain, compress
+from itertools import chain, compress, islice
 from math import inf
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -27,6 +27,7 @@ from laso.tagging.features.source import (
     PackedBatch,
     TokenFeatures,
     TokenVectors,
+    codes_of,
     fields_of,
     pack,
     packed,
@@ -181,6 +182,13 @@ class ModelSpec:
                 vectors = np.asarray(source.extract(fields[::width], text.lengths))
                 text = text._replace(vectors=vectors)
         return text
+
+    def read_cells(self, cells: str, lengths: NDArray[np.int64]) -> PackedBatch:
+        """The same, from each token's fields with NUL after each."""
+        if not self.sources:
+            return PackedBatch(codes_of(cells), lengths)
+        rows = zip(*[iter(cells.split("\0"))] * len(self.columns), strict=False)
+        return self.read([list(islice(rows, length)) for length in lengths])
 
     def widened(self, fields: list[str], lengths: NDArray[np.int64]) -> list[str]:
         """Each token's fields, and after them those of the sources' columns."""

@@ -1,7 +1,6 @@
 """Runs a model over sentences: from strings, through compiled search, to labels and lattices."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, chain, pairwise
 from math import exp, inf, log1p
 from typing import Any, NamedTuple, TypeVar
@@ -15,6 +14,8 @@ from laso._native.lowering import jitable
 from laso._native.storage import Record, Struct, table
 from laso._search.loop import Search
 from laso._search.nodes import NONE
+from laso._streams import on_threads
+from laso.corpus.marks import Marks, Tags
 from laso.tagging.calibration import Calibration
 from laso.tagging.features.source import NO_FEATURES, Features, PackedBatch
 from laso.tagging.features.templates import LAST_MOVE
@@ -36,13 +37,20 @@ class TagJob(Struct):
         lengths: NDArray[np.int64],
         moves: NDArray[np.int64],
         scores: NDArray[np.float64],
+        only: NDArray[np.bool_],
     ) -> None:
-        """Fill `moves[rank, layer, token]` and `scores[rank, sentence]` with the best paths."""
+        """Fill `moves[rank, layer, token]` and `scores[rank, sentence]` with the best paths.
+
+        Unless `only` is empty, it says which sentences to search.
+        """
         nodes, finished = self.search.tree.nodes, self.search.queue.finished
         offset = first_token = 0
         for sentence in range(len(lengths)):
             offset = self.space.read(codes, offset, lengths[sentence], first_token)
-            self.search.run()
+            for rank in range(len(scores)):
+                scores[rank, sentence] = -inf
+            if len(only) == 0 or only[sentence]:
+                self.search.run()
             for rank in range(finished.count() - 1, -1, -1):
                 node = nodes[finished.pop_worst()]
                 if rank < len(scores):
@@ -154,6 +162,7 @@ T = TypeVar("T")
 _BATCH = 128  # sentences: small enough to stay in cache and to share out evenly among threads
 # A workspace for longer sentences, or for more of the user's features in a batch, is not kept.
 _USUAL_FEATURES = 1 << 19
+_ALL = np.zeros(0, bool)
 
 
 class Paths(NamedTuple):
@@ -206,24 +215,26 @@ class Predictor:
             return answer(self.spec.read(sentences[first : first + _BATCH], first), first)
 
         firsts = range(0, len(sentences), _BATCH)
-        if threads == 1:
-            return list(chain.from_iterable(map(run, firsts)))
-        with ThreadPoolExecutor(threads) as pool:
-            return list(chain.from_iterable(pool.map(run, firsts)))
+        return list(chain.from_iterable(on_threads(run, firsts, threads)))
 
-    def search(self, text: PackedBatch, plan: SearchPlan, fixed: Gold | None = None) -> Paths:
+    def search(
+        self,
+        text: PackedBatch,
+        plan: SearchPlan,
+        fixed: Gold | None = None,
+        only: NDArray[np.bool_] = _ALL,
+    ) -> Paths:
         lengths = text.lengths.tolist()
         moves = np.zeros((plan.n_best, len(self._names), sum(lengths)), np.int64)
-        paths = Paths(moves, np.full((plan.n_best, len(lengths)), -inf))
+        paths = Paths(moves, np.empty((plan.n_best, len(lengths))))
         if fixed is None:
-            self._run(text, plan, "tag", *paths)
+            self._run(text, plan, "tag", *paths, only)
         else:
             plan = plan.by_tokens()  # a fixed chunk may be of any length
-            space, search = self.spec.build(
-                self.table, max(lengths, default=0), plan, text, self.vocabulary
-            )
+            longest = max(lengths, default=0)
+            space, search = self.spec.build(self.table, longest, plan, text, self.vocabulary)
             space.know(fixed, -inf)
-            Compiled(TagJob(space, search)).call("tag", text.codes, text.lengths, *paths)
+            Compiled(TagJob(space, search)).call("tag", text.codes, text.lengths, *paths, only)
         return paths
 
     def weigh(
@@ -244,17 +255,25 @@ class Predictor:
 
     def labels(self, moves: NDArray[np.int64], text: PackedBatch) -> list[list[Any]]:
         """Each sentence's labels, from `moves[layer, token]`."""
-        layers = []
-        for index, labels in enumerate(self.spec.labels):
-            flat = self._names[index][moves[index]].tolist()
-            layers.append(labels.in_own_scheme(by_sentence(flat, text)))
-        if len(layers) == 1:
-            return layers[0]
-        return [list(zip(*both, strict=True)) for both in zip(*layers, strict=True)]
+        if len(moves) > 1:
+            layers = (self.tags(moves, text, layer).flat() for layer in range(len(moves)))
+            return by_sentence(list(zip(*layers, strict=True)), text)
+        if self.spec.labels[0].scheme == "iob1":
+            return by_sentence(self.tags(moves, text, 0).flat(), text)
+        return by_sentence(self._names[0].take(moves[0]).tolist(), text)
+
+    def tags(self, moves: NDArray[np.int64], text: PackedBatch, layer: int) -> Tags:
+        """The same for one layer, as arrays."""
+        tags = Tags(self._names[layer].tolist(), moves[layer], text.lengths)
+        return Marks.of(tags).written("iob1") if self.spec.labels[layer].scheme == "iob1" else tags
 
     def _run(self, text: PackedBatch, plan: SearchPlan, method: str, *args: Any) -> None:
         longest = max(text.lengths.tolist(), default=0)
-        if longest > USUAL_LENGTH or len(text.features.keys) > _USUAL_FEATURES:
+        if (
+            longest > USUAL_LENGTH
+            or len(text.features.keys) > _USUAL_FEATURES
+            or len(text.vectors) > USUAL_LENGTH * _BATCH
+        ):
             workspace = self._workspace(longest, plan, text)
             workspace.job.call(method, text.codes, text.lengths, *args)
             return
@@ -287,4 +306,6 @@ class Predictor:
 
 def by_sentence(flat: list[T], text: PackedBatch) -> list[list[T]]:
     """Share out a list that has an item for each token."""
+    if len(text.lengths) == 1:
+        return [flat]
     return [flat[a:b] for a, b in pairwise(accumulate(text.lengths.tolist(), initial=0))]

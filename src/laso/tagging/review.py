@@ -6,24 +6,32 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple, cast
+
+import numpy as np
 
 from laso._checks import whole_number
 from laso._errors import InputError
 from laso._files import PathLike
 from laso._search.tracing.draw import MOST_TRACES, check_destination, save_traces
 from laso._search.tracing.trace import Trace
-from laso.corpus.batches import Parts, as_layers, batches
-from laso.corpus.evaluation import add_sentence, scheme_of
+from laso._streams import on_threads, thread_count
+from laso.corpus.batches import Parts, as_layers, batches, count_sentences, runs_apart
+from laso.corpus.evaluation import add_sentences, scheme_of
 from laso.corpus.formats.passages import Passage, carry_over
 from laso.corpus.formats.registry import Readable
+from laso.corpus.formats.runs import Run
 from laso.corpus.guess import Sample
 from laso.corpus.io import known_examples
+from laso.corpus.marks import Flags, Marks, Tags
 from laso.corpus.metrics import Scores
 from laso.corpus.reader import Reader
-from laso.corpus.selection import Selection
+from laso.corpus.selection import Example, Selection
 from laso.corpus.sentence import LabelColumn, Labelled, Sentence, as_rows, by_layer, by_sentence
 from laso.tagging.base import BaseTagger
+from laso.tagging.explain import search_errors
+from laso.tagging.labels import Gold as GoldMoves
 
 _LONGEST = 1000  # tokens in a sentence that is traced or explained, both of which run interpreted
 
@@ -114,46 +122,104 @@ def evaluate_on(
     traces: SentenceTraces,
     on_progress: Callable[[int], None] | None,
 ) -> Scores:
-    scores, scheme = Scores(reader.layers, whole_number("confusions", confusions, least=0)), None
-    scores.errors, for_model = Counter(), _for_model(reader)
-    (_, selection, _), examples = known_examples(source, reader)
+    scores = Scores(reader.layers, whole_number("confusions", confusions, least=0))
+    in_runs = not (confusions or traces.wanted)
+    (_, selection, _), examples = known_examples(source, reader, in_runs=in_runs)
+    judge = None
     for batch in batches(examples, _BATCH):
-        scheme = scheme or scheme_of(example.layers[-1] for example in batch)
+        if judge is None:
+            plain = (each.layers[-1] for each in batch if not isinstance(each.raw, Run))
+            judge = _Judge(tagger, reader, selection, scheme_of(plain), beam, threads, scores)
+        for are_runs, own in runs_apart(batch, lambda example: example.raw):
+            if are_runs:
+                judge.add_runs(own)
+            else:
+                judge.add(own, traces)
+        if on_progress:
+            on_progress(count_sentences(example.raw for example in batch))
+    traces.save()
+    return scores
+
+
+class _Judge:
+    """Tags examples, and adds to the `scores` how it did, and why it went wrong."""
+
+    def __init__(
+        self,
+        tagger: BaseTagger,
+        reader: Reader,
+        selection: Selection,
+        scheme: str,
+        beam: int | None,
+        threads: int,
+        scores: Scores,
+    ) -> None:
+        """`scheme` is that of the gold labels."""
+        self._tagger, self._reader, self._selection = tagger, reader, selection
+        self._scheme, self._beam, self._threads = scheme, beam, thread_count(threads)
+        self._change = "keep" if scheme == tagger._searcher().spec.labels[-1].scheme else scheme
+        self._scores = scores
+        self._errors = scores.errors = Counter()
+
+    def add(self, batch: list[Example], traces: SentenceTraces) -> None:
+        tagger, selection, beam = self._tagger, self._selection, self._beam
         # Gold spans that split a token must not show the model where they lie.
         inputs = [
             each.inputs if each.raw.size == each.size else selection.read_inputs(each.raw)
             for each in batch
         ]
         parts = Parts([example.raw for example in batch], inputs)
-        predicted = tagger.predict(parts.sentences, beam=beam, threads=threads)
-        change = "keep" if scheme == tagger._searcher().spec.labels[-1].scheme else scheme
         answers = [
-            as_layers(own, list(selection.labels), reader.layers, change) for own in predicted
+            as_layers(own, list(selection.labels), self._reader.layers, self._change)
+            for own in tagger.predict(parts.sentences, beam=beam, threads=self._threads)
         ]
-        wrong: list[Labelled] = []
-        for example, found in zip(batch, parts.joined(answers, scheme), strict=True):
+        wrong, pairs = list[Labelled](), []
+        for example, found in zip(batch, parts.joined(answers, self._scheme), strict=True):
             raw, split = example.raw, example.sentence
             if raw.size < split.size:
                 assert isinstance(raw, Passage) and isinstance(split, Passage)
                 found = [carry_over(layer, raw, split) for layer in found]
-                scores.errors["tokenizer"] += 1
+                self._errors["tokenizer"] += 1
             elif found != example.layers:
                 wrong += by_sentence(example.labelled())
-            add_sentence(scores, example, found)
-        tokens, labels = (
-            [as_rows(each.inputs) for each in wrong],
-            [for_model(each.layers) for each in wrong],
-        )
-        for each, own, right, cause in zip(
-            wrong, tokens, labels, tagger.find_errors(tokens, labels, beam=beam), strict=True
-        ):
+            pairs.append((example, found))
+        add_sentences(self._scores, pairs)
+        tokens, for_model = [as_rows(each.inputs) for each in wrong], _for_model(self._reader)
+        labels = [for_model(each.layers) for each in wrong]
+        causes = tagger.find_errors(tokens, labels, beam=beam)
+        for each, own, right, cause in zip(wrong, tokens, labels, causes, strict=True):
             if cause:
-                scores.errors[cause] += 1
+                self._errors[cause] += 1
                 traces.add(tagger, each.sentence, own, right)
-        if on_progress:
-            on_progress(len(batch))
-    traces.save()
-    return scores
+
+    def add_runs(self, batch: list[Example]) -> None:
+        shares = [batch[n :: self._threads] for n in range(min(self._threads, len(batch)))]
+        for gold, found, wrong, lost in on_threads(self._judge_runs, shares, self._threads):
+            wrong &= gold[0].sentences_with(~self._scores._add(gold, found))
+            self._scores._sentences += len(wrong)
+            self._errors += Counter(search=int(sum(wrong & lost)), model=int(sum(wrong & ~lost)))
+
+    def _judge_runs(self, batch: list[Example]) -> tuple[list[Tags], list[Tags], Flags, Flags]:
+        """The gold and the found labels, the sentences that are wrong, and the search errors."""
+        predictor, plan = self._tagger._searcher(), self._tagger._plan(self._beam)
+        runs, plain = [cast(Run, each.raw) for each in batch], _plain_labels(self._reader)
+        lengths = np.concatenate([run.lengths for run in runs])
+        cells = "".join(run.cells(self._selection.inputs) for run in runs)
+        text = predictor.spec.read_cells(cells, lengths)
+        paths, gold, known, found = predictor.search(text, plan), [], [], []
+        for index, spans in enumerate(self._reader.layers):
+            right = Tags.of_flat(chain(*(each.layers[index].labels for each in batch)), lengths)
+            own = predictor.tags(paths.moves[0], text, index)
+            gold.append(right)
+            if spans:
+                known.append(right)
+                found.append(own if self._change == "keep" else Marks.of(own).written(self._change))
+            else:
+                known.append(right._replace(names=[plain.get(name, name) for name in right.names]))
+                found.append(own._replace(names=list(map(str, own.names))))
+        moves = GoldMoves.of(predictor.spec.labels, known, lenient=True)
+        wrong = gold[0].sentences_with(~moves.agrees(paths.moves[0]))
+        return gold, found, wrong, search_errors(predictor, text, plan, moves, paths, wrong)
 
 
 def chosen_tokens(

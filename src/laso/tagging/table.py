@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from laso._learning.weights import Weights
+from laso._native.compiled import Compiled
 from laso._native.lanes import LANES, Floats, add, aligned_zeros, load, prefetch
 from laso._native.storage import Struct
 from laso._search.nodes import NONE
@@ -37,22 +38,30 @@ class FeatureTable(Struct):
     def __init__(
         self, keys: NDArray[np.uint32], starts: NDArray[np.uint32], weights: Weights, room: int
     ):
-        """`keys` are sorted, and `starts` has a row for each. `room` is the most there can be."""
+        """`starts` has a row for each key. `room` is the most there can be.
+
+        The earlier a key, the likelier it is to get its first choice of slot.
+        """
         bits = _bits_for(room)
         self.shift = BITS - bits
         self.free_slots = room - len(keys)
         self.weights = weights
         self.values: Floats = np.asarray(weights.values)
         self.blocks = starts.shape[1]
-        places = _places(keys, bits)
         self.slots = np.zeros(((1 << bits) + room + 1, 1 + self.blocks), np.uint32)
-        self.slots[places, _KEY], self.slots[places, 1:] = keys, starts
+        if len(keys):
+            Compiled(self).call("insert", np.array(keys), np.ascontiguousarray(starts))
 
     @classmethod
     def frozen(cls, sparse: SparseWeights, n_labels: int) -> Self:
-        firsts = first_of_each(sparse.keys)
-        keys, rows = sparse.keys[firsts], firsts.cumsum(dtype=np.int32) - 1
-        starts = np.zeros((len(keys), blocks_for(n_labels)), np.uint32)
+        """Features with more weights are met more often, so they come first, and lie together."""
+        firsts = np.flatnonzero(first_of_each(sparse.keys))
+        counts = np.diff(firsts, append=len(sparse.keys))
+        order = np.argsort(~counts.astype(np.uint16), kind="stable")
+        rows = np.empty(len(order), np.int32)
+        rows[order] = np.arange(len(order))
+        rows = rows.repeat(counts)
+        starts = np.zeros((len(order), blocks_for(n_labels)), np.uint32)
         parts = [slice(first, first + _AT_ONCE) for first in range(0, len(rows), _AT_ONCE)]
         for part in parts:
             starts[rows[part], sparse.labels[part] // LANES] = 1
@@ -62,7 +71,7 @@ class FeatureTable(Struct):
         for part in parts:
             blocks, lanes = np.divmod(sparse.labels[part], LANES)
             values[starts[rows[part], blocks] + lanes] = sparse.values[part]
-        return cls(keys, starts, Weights(values, 0), len(keys))
+        return cls(sparse.keys[firsts[order]], starts, Weights(values, 0), len(order))
 
     @classmethod
     def index(cls, keys: NDArray[np.uint32], numbers: NDArray[np.integer[Any]]) -> Self:
@@ -72,9 +81,9 @@ class FeatureTable(Struct):
         )
 
     @classmethod
-    def empty(cls, weights: Weights, n_labels: int, room: int) -> Self:
-        starts = np.zeros((0, blocks_for(n_labels)), np.uint32)
-        return cls(starts[:, 0], starts, weights, room)
+    def empty(cls, weights: Weights) -> Self:
+        starts = np.zeros((0, 1), np.uint32)
+        return cls(starts[:, 0], starts, weights, room=0)
 
     def over(self, values: Floats) -> Self:
         """The same features, with other values for their weights."""
@@ -82,9 +91,11 @@ class FeatureTable(Struct):
         twin.weights, twin.values = Weights(values, 0), values
         return twin
 
-    def count(self) -> int:
-        """How many features it has."""
-        return int(np.count_nonzero(self.slots[:, _KEY]))
+    def contents(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+        """The keys, roughly in the order in which they came, and where the blocks of each start."""
+        full = np.flatnonzero(self.slots[:, _KEY])
+        full = full[np.argsort(self.slots[full, 1])]
+        return self.slots[full, _KEY], self.slots[full, 1:]
 
     def sparse(self, values: Floats, cut: float) -> SparseWeights:
         """The non-zeros of the blocks in which some value is larger than `cut`.
@@ -104,13 +115,13 @@ class FeatureTable(Struct):
             parts.append((slots[rows[entries], _KEY], labels, found[entries, lanes]))
         return SparseWeights._make(map(np.concatenate, zip(*parts, strict=True)))
 
-    def absorb(self, slots: NDArray[np.uint32]) -> None:
-        """Take over the features in the slots of a smaller table."""
-        for old in range(len(slots)):
-            if slots[old, _KEY] != NO_FEATURE:
-                slot = self.find(int(np.int64(slots[old, _KEY])))
-                for column in range(slots.shape[1]):
-                    self.slots[slot, column] = slots[old, column]
+    def insert(self, keys: NDArray[np.uint32], starts: NDArray[np.uint32]) -> None:
+        for row in range(len(keys)):
+            self.prefetch_slot(int(np.int64(keys[min(row + 16, len(keys) - 1)])))
+            slot = self.find(int(np.int64(keys[row])))
+            self.slots[slot, _KEY] = keys[row]
+            for block in range(self.blocks):
+                self.slots[slot, 1 + block] = starts[row, block]
 
     def find(self, key: int) -> int:
         """The key's slot, or the empty one where it would go."""
@@ -182,19 +193,14 @@ def first_of_each(keys: NDArray[np.uint32]) -> NDArray[np.bool_]:
 
 def is_crowded(keys: NDArray[np.uint32]) -> bool:
     """Whether these are not distinct hashes in order, which a table can find quickly."""
-    bits = _bits_for(len(keys))
-    places = _places(keys, bits)
+    order = np.arange(len(keys))
+    places = np.maximum.accumulate((keys >> (BITS - _bits_for(len(keys)))) - order) + order
     in_one_run = places[_LONGEST_RUN:] - places[:-_LONGEST_RUN] == _LONGEST_RUN
     return bool(np.any(keys[1:] <= keys[:-1]) or NO_FEATURE in keys[:1] or in_one_run.any())
 
 
 def _bits_for(room: int) -> int:
     return (2 * max(room, 1)).bit_length()
-
-
-def _places(keys: NDArray[np.uint32], bits: int) -> NDArray[np.int64]:
-    order = np.arange(len(keys))
-    return np.asarray(np.maximum.accumulate((keys >> (BITS - bits)) - order) + order)
 
 
 def blocks_for(n_labels: int) -> int:

@@ -16,7 +16,7 @@ from laso._native.storage import Struct
 from laso._search.beam import LevelBeam
 from laso.tagging.features.hashing import MASK, mix
 from laso.tagging.features.source import PackedBatch
-from laso.tagging.table import FeatureTable, SparseWeights
+from laso.tagging.table import FeatureTable, SparseWeights, blocks_for
 
 _BATCH = 250  # sentences between chances to show progress or to be interrupted
 _MAX_FIRST_BLOCKS = 1 << 22
@@ -31,7 +31,7 @@ class TrainingWeights:
         self.weights = Weights(aligned_zeros(LANES), LANES)
         self.weights.size = LANES
         self.updater = Updater(rule, self.weights)
-        self.table = FeatureTable.empty(self.weights, 1, room=0)
+        self.table = FeatureTable.empty(self.weights)
 
     def resume(self, rule: Perceptron | ALMA, sparse: SparseWeights, n_labels: int) -> None:
         """Start from a model's weights."""
@@ -57,14 +57,11 @@ class TrainingWeights:
         if needed > len(self.weights.values):
             size = max(2 * needed, min(likely, _MAX_FIRST_BLOCKS) * LANES)
             self.weights.move_to(aligned_zeros(size))
-        count = self.table.count()
-        larger = FeatureTable.empty(
-            self.weights, n_labels, (1 << (count + blocks).bit_length()) - 1
-        )
-        larger.free_slots -= count
-        Compiled(larger).call("absorb", self.table.slots)
-        self.table = larger
-        return larger
+        keys, starts = self.table.contents()
+        starts = np.pad(starts, ((0, 0), (0, blocks_for(n_labels) - starts.shape[1])))
+        room = (1 << (len(keys) + blocks).bit_length()) - 1
+        self.table = FeatureTable(keys, starts, self.weights, room)
+        return self.table
 
 
 class LearnJob(Struct, ABC):
@@ -161,7 +158,7 @@ class TableTrainee(ABC):
             self._kept = self._averaged = None
             if not learned.goes_on:
                 learned.weights.values = learned.weights.lag = aligned_zeros(0)
-                learned.table = FeatureTable.empty(learned.weights, 1, room=0)
+                learned.table = FeatureTable.empty(learned.weights)
         return self._result
 
     @abstractmethod

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from laso._errors import InputError, on_command_line, option
+from laso.corpus.formats.runs import Run
 from laso.corpus.options import Source
 from laso.corpus.schemes import split_tag
 from laso.corpus.sentence import (
@@ -26,6 +27,7 @@ from laso.corpus.sentence import (
 )
 
 _USUAL = 5  # columns
+_SHORTEST_RUN = 1000  # characters: for fewer, arrays are not worth making
 _DOCUMENT_START = "-DOCSTART-"
 _METADATA = re.compile(r"# ?[A-Za-z][\w.:-]*( \w+)? = ")
 _UNFIT = re.compile(rf"\A(\Z|[ \ufeff]|{_DOCUMENT_START}\Z|{_METADATA.pattern})|[\t\n\r]| \Z")
@@ -45,6 +47,11 @@ def paragraphs(source: Source, *, keep_tabs: bool = False) -> Iterator[Paragraph
 
     With `keep_tabs`, tabs stay after text, where they may show that a last cell is empty.
     """
+    return chain.from_iterable(map(_parted, _stretches(source, keep_tabs=keep_tabs)))
+
+
+def _stretches(source: Source, *, keep_tabs: bool) -> Iterator[Paragraph]:
+    """As many whole paragraphs as have come, with the blank lines between them."""
     ends = " " if keep_tabs else " \t"
     line, held, count, size = 1, list[str](), 0, 0
     for piece in source.pieces():
@@ -53,16 +60,24 @@ def paragraphs(source: Source, *, keep_tabs: bool = False) -> Iterator[Paragraph
             piece = "\n".join([each.rstrip(ends) if each.strip(" \t") else "" for each in lines])
         held.append(piece)
         if "\n\n" in piece or piece.startswith("\n"):
-            *whole, rest = _GAP.split("".join(held))
-            for text, after in zip(whole[::2], whole[1::2], strict=True):
-                yield Paragraph(line, text, after)
-                line += text.count("\n") + 1 + len(after)
+            whole, gap, rest = "".join(held).rpartition("\n\n")
+            if gap:
+                text = whole.rstrip("\n")
+                yield Paragraph(line, text, "\n" * (len(whole) - len(text) + 1))
+                line += whole.count("\n") + 2
             held, count, size, piece = [rest], 0, 0, rest
         count, size = count + piece.count("\n"), size + len(piece)
         if count > 2 * MAX_SENTENCE or size > MAX_TEXT:  # half the lines may hold no token
             raise too_long(f"{source.name}, line {line}")
     if rest := "".join(held):
         yield Paragraph(line, rest[:-1], "")
+
+
+def _parted(stretch: Paragraph) -> Iterator[Paragraph]:
+    line, parts = stretch.line, [*_GAP.split(stretch.text), stretch.after]
+    for text, after in zip(parts[::2], parts[1::2], strict=True):
+        yield Paragraph(line, text, after)
+        line += text.count("\n") + 1 + len(after)
 
 
 class Layout:
@@ -153,25 +168,40 @@ class ColumnSentence(Sentence):
 
 def read(source: Source) -> Iterator[Sentence]:
     """Every line of the file, in sentences. All tokens must have the same number of columns."""
-    name, rest = source.name, paragraphs(source, keep_tabs=True)
+    name, rest = source.name, _stretches(source, keep_tabs=True)
     # Telling a comment from the token "#" takes the file's width, so look ahead for that.
-    opening, lines, size = [], [], 0
-    for paragraph in rest:
-        opening.append(paragraph)
-        if lines := list(_token_lines(paragraph.text)):
-            break
-        if len(opening) > MAX_PREAMBLE or (size := size + len(paragraph.text)) > MAX_TEXT:
-            raise too_late(name)
+    opening, lines, count, size = [], list[str](), 0, 0
+    while not lines and (stretch := next(rest, None)):
+        opening.append(stretch)
+        for paragraph in _parted(stretch):
+            if lines := list(_token_lines(paragraph.text)):
+                break
+            if (count := count + 1) > MAX_PREAMBLE or (
+                size := size + len(paragraph.text)
+            ) > MAX_TEXT:
+                raise too_late(name)
     layout = Layout(lines)
     names = [str(number) for number in range(1, layout.width + 1)]
-    for paragraph in chain(opening, rest):
-        line, text, after = paragraph
-        regular = not text.startswith("#") and _DOCUMENT_START not in text
-        if regular and (columns := split_evenly(text, "\t" if "\t" in text else " ", len(names))):
-            named = dict(zip(names, columns, strict=True))
-            yield ColumnSentence(name, line, len(columns[0]), named, "", text, after)
-        else:
-            yield from _read_line_by_line(name, paragraph, names, layout)
+
+    def is_idle(line: str, after_token: bool) -> bool:
+        comment = not after_token and _is_comment(line, len(names))
+        return comment or unpadded(line)[0] == _DOCUMENT_START
+
+    for stretch in chain(opening, rest):
+        if source.in_runs and source.in_runs.is_set() and len(stretch.text) >= _SHORTEST_RUN:
+            whole = f"{stretch.text}\n{stretch.after}"
+            if run := Run.of(name, stretch.line, whole, len(names), is_idle):
+                yield run
+                continue
+        for paragraph in _parted(stretch):
+            line, text, after = paragraph
+            regular = not text.startswith("#") and _DOCUMENT_START not in text
+            separator = "\t" if "\t" in text else " "
+            if regular and (columns := split_evenly(text, separator, len(names))):
+                named = dict(zip(names, columns, strict=True))
+                yield ColumnSentence(name, line, len(columns[0]), named, "", text, after)
+            else:
+                yield from _read_line_by_line(name, paragraph, names, layout)
 
 
 def write(items: Iterable[Labelled]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from threading import Event
 from typing import Any, NamedTuple, TypeAlias
 
 from laso._checks import one_of
@@ -85,6 +86,7 @@ class OpenFile(NamedTuple):
     name: str
     format: str
     sentences: Iterator[Sentence]  # those with no tokens too, which carry the other lines
+    in_runs: Event  # as in `Source`
 
 
 def open_file(
@@ -94,13 +96,14 @@ def open_file(
     options.tokenize  # noqa: B018 (a bad tokenizer is reported first)
     if not isinstance(given, str | os.PathLike):
         rows = jsonl.read_rows(_rows_of(given), options, words)
-        return OpenFile("the data", "jsonl", map(_within_limit, rows))
-    source = Source(given, read_text(given, options.encoding), options, list(likely), words)
+        return OpenFile("the data", "jsonl", map(_within_limit, rows), Event())
+    chunks, in_runs = read_text(given, options.encoding), Event()
+    source = Source(given, chunks, options, list(likely), words, in_runs)
     format = options.format
     if format is None:
         format, source = _recognise(source)
     read = READERS[one_of("format", format, READERS)]
-    return OpenFile(source.name, str(format), map(_within_limit, read(source)))
+    return OpenFile(source.name, str(format), map(_within_limit, read(source)), in_runs)
 
 
 def format_named_by(path: Readable | None) -> str | None:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from laso._errors import InputError
+from laso._native.lanes import prefetch
 from laso._native.storage import Record, Struct, array_of
 from laso.tagging.features.hashing import MASK, hash_text, mix
 from laso.tagging.labels import BEGIN, END, INSIDE, SINGLE, Label
@@ -84,37 +85,45 @@ class Views(Struct):
         self.values = np.full((len(views), room), _BEFORE, np.int64)
         self.numbers = np.zeros(room, np.int64)
         self.hashes = np.zeros(max_length, np.int64)
-        self.bounds = np.zeros(columns + 1, np.int64)  # where the current token's fields start
+        self.columns = columns
+        self.bounds = np.zeros(max_length * columns + 1, np.int64)  # where each field starts
         self.lower, self.shape, self.script = character_tables()
         self.length = 0
 
     def read(self, codes: NDArray[np.uint32], offset: int, length: int) -> int:
         """Take `length` tokens from `codes[offset:]`, and return the offset after them."""
-        self.length = length
+        self.length, self.bounds[0], known = length, offset, self.known
+        # Three passes, so that each can ask for the memory that the next one reads.
         for position in range(length):
-            self.bounds[0], state = offset, 0
-            for column in range(1, len(self.bounds)):
+            state = 0
+            for column in range(self.columns):
                 while codes[offset]:
                     state = ((state ^ int(codes[offset])) * 0x01000193 + 1) & MASK
                     offset += 1
                 offset += 1
-                self.bounds[column], state = offset, mix(state, column)
-            number = self.known.index.number(state)
-            self.hashes[position], self.numbers[REACH + position] = state, number
-            if number:
-                for index in range(len(self.views)):
-                    self.values[index, REACH + position] = self.known.values[number, index]
-            else:
-                for index in range(len(self.views)):
-                    self.values[index, REACH + position] = self._hash(self.views[index], codes)
+                self.bounds[position * self.columns + column + 1] = offset
+                state = mix(state, column)
+            self.hashes[position] = state
+            known.index.prefetch_slot(state)
+        for position in range(length):
+            number = self.numbers[REACH + position] = known.index.number(self.hashes[position])
+            prefetch(known.values, number * len(self.views))
+        for position in range(length):
+            number = self.numbers[REACH + position]
+            for index in range(len(self.views)):
+                self.values[index, REACH + position] = (
+                    known.values[number, index] if number else self._hash(index, position, codes)
+                )
         for position in range(REACH + length, 2 * REACH + length):
             self.numbers[position] = 0
             for index in range(len(self.views)):
                 self.values[index, position] = _AFTER
         return offset
 
-    def _hash(self, view: _View, codes: NDArray[np.uint32]) -> int:
-        start, end = self.bounds[view.column], self.bounds[view.column + 1] - 1
+    def _hash(self, view_id: int, position: int, codes: NDArray[np.uint32]) -> int:
+        view = self.views[view_id]
+        field = position * self.columns + view.column
+        start, end = self.bounds[field], self.bounds[field + 1] - 1
         state = 0
         if view.transform == EXACT:
             for index in range(start, end):
@@ -160,7 +169,9 @@ def character_tables() -> tuple[NDArray[np.uint32], ...]:
 
 def has_caseless_letters(words: Sequence[str]) -> bool:
     """Whether so many letters have no case, as kanji, that `.script` says more than `.shape`."""
-    codes = np.frombuffer("".join(words).encode("utf-32-le", "surrogatepass"), np.uint32)
+    if (text := "".join(words)).isascii():
+        return False
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
     shapes = character_tables()[1].take(codes, mode="clip")
     return bool(np.count_nonzero(shapes == ord("c")) > _CASELESS_SHARE * len(codes))
 

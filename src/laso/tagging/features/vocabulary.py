@@ -20,6 +20,7 @@ _MOST_WORK = 1 << 25  # weights to add up
 _MOST_COUNTED = 1 << 23  # characters
 _AT_ONCE = 1 << 14  # tokens
 _SEAM = 1  # a character to part tokens by: one that holds it only goes uncounted
+_FEWEST_SUMMED = 2
 _LONGEST = 50  # characters in a field
 
 
@@ -47,7 +48,9 @@ def only_offset(template: Template) -> int | None:
 
 
 def offsets_of(templates: Sequence[Template]) -> list[int]:
-    return sorted({offset for offset in map(only_offset, templates) if offset is not None})
+    """Those at which enough templates read only one token for their sum to be worth its memory."""
+    counts = Counter(map(only_offset, templates))
+    return sorted(n for n, count in counts.items() if n is not None and count >= _FEWEST_SUMMED)
 
 
 class Vocabulary(NamedTuple):
@@ -67,7 +70,7 @@ class Vocabulary(NamedTuple):
         count = min(
             len(fields) // columns,
             _MOST_TOKENS,
-            _MOST_NUMBERS // max(1, numbers, len(templates.views)),
+            _MOST_NUMBERS // max(numbers, columns, len(templates.views)),
             _MOST_WORK // (labels * sum(map(len, templates.layers))),
         )
         views = Views(templates.views, columns, count)
@@ -78,8 +81,11 @@ class Vocabulary(NamedTuple):
         keys, firsts = keys[keys != NO_FEATURE], firsts[keys != NO_FEATURE]
         if not len(keys) or is_crowded(keys):
             return None
+        order = np.argsort(firsts)
         values = views.values[:, REACH - 1 : REACH + count]
-        tokens = KnownTokens(FeatureTable.index(keys, firsts + 1), values.T.astype(np.uint32, "C"))
+        tokens = KnownTokens(
+            FeatureTable.index(keys[order], firsts[order] + 1), values.T.astype(np.uint32, "C")
+        )
         return cls(tokens, [_sums(layer, values, table) for layer in templates.layers])
 
 
@@ -88,7 +94,7 @@ def _sums(templates: list[Template], values: NDArray[np.int64], table: FeatureTa
     flat = aligned_zeros(count * len(offsets) * table.blocks * LANES)
     sums = flat.reshape(count, len(offsets), table.blocks, LANES)
     for template in templates:
-        if (offset := only_offset(template)) is not None:
+        if (offset := only_offset(template)) in offsets:
             keys: NDArray[np.int64] = np.full(count - 1, template.seed)
             for view, _ in template.token_atoms:
                 keys = mix(keys, values[view, 1:])  # type: ignore[arg-type,assignment]
