@@ -45,12 +45,15 @@ class Compiled:
         self._images: dict[int, _Image] = {} if sharing is None else dict(sharing._images)
         self._struct, self._root = root, self._image_of(root)
         self._notice = notice
+        self._entries: dict[str, Any] = {}
         self.type, self.address = self._root.type, self._root.address
 
     def call(self, method: str, *args: Any) -> Any:
         if numba.config.DISABLE_JIT:
             return getattr(self._struct, method)(*args)
-        return _entry_point(self.type, method, self._notice)(self.address, *args)
+        if method not in self._entries:  # hashing a type is slow, beside a short search
+            self._entries[method] = _entry_point(self.type, method, self._notice)
+        return self._entries[method](self.address, *args)
 
     def code_address(self, method: str, *kinds: Any) -> int:
         """Where `indirect.call` finds the method, for arguments of these Numba types."""

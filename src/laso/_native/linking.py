@@ -26,11 +26,27 @@ class _PartLibrary(JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        """With all that it calls. Linking takes only what is called for, so callers come first."""
+        _, *callees = reversed(_callees_first(self, {}))
+        module = self._final_module.clone()
+        for callee in callees:
+            module.link_in(JITCodeLibrary._get_module_for_linking(callee), preserve=True)
+        for function in module.functions:
+            if not function.is_declaration and function.linkage == Linkage.external:
+                function.linkage = Linkage.linkonce_odr
+        return module
+
+
+def _callees_first(library: Any, found: dict[Any, None]) -> dict[Any, None]:
+    for callee in library._linking_libraries if isinstance(library, _PartLibrary) else ():
+        if callee not in found:
+            _callees_first(callee, found)
+    found[library] = None
+    return found
 
 
 class _WholeLibrary(JITCodeLibrary):  # type: ignore[misc]
@@ -39,7 +55,8 @@ class _WholeLibrary(JITCodeLibrary):  # type: ignore[misc]
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
                 function.linkage = Linkage.internal
-        super()._optimize_final_module()
+        passes, builder = self._codegen._module_pass_manager()  # Numba runs them all twice
+        passes.run(self._final_module, builder)
 
 
 class _Pipeline(Compiler):  # type: ignore[misc]

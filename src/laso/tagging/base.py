@@ -127,7 +127,8 @@ class BaseTagger(ABC):
         `fixed` has the labels that must be given, and None for the other tokens. `beam` is by
         default the width used in training. `threads=-1` uses every core, with the same result.
         """
-        predictor, plan = self._searcher(), self._plan(beam)
+        predictor = self._searcher()
+        plan = predictor.usual_plan if beam is None else self._plan(beam)
         if threads != 1:
             threads = thread_count(threads)
         if fixed is None:

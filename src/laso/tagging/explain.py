@@ -228,7 +228,7 @@ def search_errors(
     wrong: NDArray[np.bool_],
 ) -> NDArray[np.bool_]:
     """Whether each sentence is among the `wrong` ones, and its gold path outscores the answer."""
-    right = predictor.search(text, plan, gold, only=wrong)
+    right = predictor.search(text, plan, gold, only=wrong.view(np.uint8))
     return np.asarray(right.scores[0] > found.scores[0] + _TIE)
 
 

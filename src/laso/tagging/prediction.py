@@ -17,7 +17,7 @@ from laso._search.nodes import NONE
 from laso._streams import on_threads
 from laso.corpus.marks import Marks, Tags
 from laso.tagging.calibration import Calibration
-from laso.tagging.features.source import NO_FEATURES, Features, PackedBatch
+from laso.tagging.features.source import NO_FEATURES, NO_VECTORS, Features, PackedBatch
 from laso.tagging.features.templates import LAST_MOVE
 from laso.tagging.features.vocabulary import Vocabulary
 from laso.tagging.labels import BEGIN, END, INSIDE, Gold
@@ -37,7 +37,7 @@ class TagJob(Struct):
         lengths: NDArray[np.int64],
         moves: NDArray[np.int64],
         scores: NDArray[np.float64],
-        only: NDArray[np.bool_],
+        only: NDArray[np.uint8],
     ) -> None:
         """Fill `moves[rank, layer, token]` and `scores[rank, sentence]` with the best paths.
 
@@ -161,8 +161,8 @@ T = TypeVar("T")
 
 _BATCH = 128  # sentences: small enough to stay in cache and to share out evenly among threads
 # A workspace for longer sentences, or for more of the user's features in a batch, is not kept.
-_USUAL_FEATURES = 1 << 19
-_ALL = np.zeros(0, bool)
+_USUAL_FEATURES, _USUAL_TOKENS = 1 << 19, USUAL_LENGTH * _BATCH
+_ALL = np.zeros(0, np.uint8)  # Numba takes bytes faster than booleans
 
 
 class Paths(NamedTuple):
@@ -181,6 +181,7 @@ class _Workspace(NamedTuple):
     plan: SearchPlan
     job: Compiled
     room: PackedBatch  # for the features and vectors that the job reads
+    is_kept: bool
 
 
 class Predictor:
@@ -190,16 +191,16 @@ class Predictor:
         self, spec: ModelSpec, table: FeatureTable, vocabulary: Vocabulary | None = None
     ) -> None:
         self.spec, self.table, self.vocabulary = spec, table, vocabulary
+        self.usual_plan = spec.plan()
         self._names = [labels.names() for labels in spec.labels]
         self._idle: dict[bool, list[_Workspace]] = {False: [], True: []}  # by `SearchPlan.lattice`
 
     def predict(
         self, sentences: Sequence[Any], plan: SearchPlan, threads: int = 1
     ) -> list[list[Any]]:
-        def tag(text: PackedBatch, _first: int) -> list[list[Any]]:
-            return self.labels(self.search(text, plan).moves[0], text)
-
-        return self.in_batches(sentences, tag, threads)
+        if len(sentences) > _BATCH:
+            return self.in_batches(sentences, lambda text, _: self._tag(text, plan), threads)
+        return self._tag(self.spec.read(sentences), plan)
 
     def in_batches(
         self,
@@ -222,20 +223,16 @@ class Predictor:
         text: PackedBatch,
         plan: SearchPlan,
         fixed: Gold | None = None,
-        only: NDArray[np.bool_] = _ALL,
+        only: NDArray[np.uint8] = _ALL,
     ) -> Paths:
-        lengths = text.lengths.tolist()
-        moves = np.zeros((plan.n_best, len(self._names), sum(lengths)), np.int64)
-        paths = Paths(moves, np.empty((plan.n_best, len(lengths))))
+        """With `fixed` labels, `only` may say which sentences to search."""
         if fixed is None:
-            self._run(text, plan, "tag", *paths, only)
-        else:
-            plan = plan.by_tokens()  # a fixed chunk may be of any length
-            longest = max(lengths, default=0)
-            space, search = self.spec.build(self.table, longest, plan, text, self.vocabulary)
-            space.know(fixed, -inf)
-            Compiled(TagJob(space, search)).call("tag", text.codes, text.lengths, *paths, only)
-        return paths
+            return Paths(*self._search(text, plan))
+        plan = plan.by_tokens()  # a fixed chunk may be of any length
+        longest = int(text.lengths.max(initial=0))
+        space, search = self.spec.build(self.table, longest, plan, text, self.vocabulary)
+        space.know(fixed, -inf)
+        return Paths(*self._search(text, plan, only, Compiled(TagJob(space, search))))
 
     def weigh(
         self, text: PackedBatch, calibration: Calibration, moves: NDArray[np.int64]
@@ -243,14 +240,11 @@ class Predictor:
         """`moves` are the last layer's, and mark out the spans to weigh."""
         shape = len(self._names), len(moves), 2, self.spec.n_labels
         weighed = Marginals(np.zeros(shape, np.float32), np.zeros(len(moves), np.float32))
-        self._run(
-            text,
-            self.spec.plan_lattice(),
-            "weigh",
-            calibration.temperature,
-            moves,
-            *weighed,
+        workspace = self._borrow(text, int(text.lengths.max(initial=0)), self.spec.plan_lattice())
+        workspace.job.call(
+            "weigh", text.codes, text.lengths, calibration.temperature, moves, *weighed
         )
+        self._give_back(workspace)
         return weighed
 
     def labels(self, moves: NDArray[np.int64], text: PackedBatch) -> list[list[Any]]:
@@ -267,41 +261,55 @@ class Predictor:
         tags = Tags(self._names[layer].tolist(), moves[layer], text.lengths)
         return Marks.of(tags).written("iob1") if self.spec.labels[layer].scheme == "iob1" else tags
 
-    def _run(self, text: PackedBatch, plan: SearchPlan, method: str, *args: Any) -> None:
-        longest = max(text.lengths.tolist(), default=0)
-        if (
-            longest > USUAL_LENGTH
-            or len(text.features.keys) > _USUAL_FEATURES
-            or len(text.vectors) > USUAL_LENGTH * _BATCH
-        ):
-            workspace = self._workspace(longest, plan, text)
-            workspace.job.call(method, text.codes, text.lengths, *args)
-            return
-        workspace = self._borrow(plan, text)
-        if text.features is not NO_FEATURES:
-            workspace.room.features.take(text.features)
-        if len(text.vectors):
-            workspace.room.vectors[: len(text.vectors)] = text.vectors
-        workspace.job.call(method, text.codes, text.lengths, *args)
-        self._idle[plan.lattice].append(workspace)
+    def _tag(self, text: PackedBatch, plan: SearchPlan) -> list[list[Any]]:
+        return self.labels(self._search(text, plan)[0][0], text)
 
-    def _borrow(self, plan: SearchPlan, like: PackedBatch) -> _Workspace:
+    def _search(
+        self, text: PackedBatch, plan: SearchPlan, only: Any = _ALL, job: Compiled | None = None
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        lengths = text.lengths.tolist()
+        moves = np.zeros((plan.n_best, len(self._names), sum(lengths)), np.int64)
+        scores = np.empty((plan.n_best, len(lengths)))
+        if job is None:
+            workspace = self._borrow(text, max(lengths) if lengths else 0, plan)
+            workspace.job.call("tag", text.codes, text.lengths, moves, scores, only)
+            self._give_back(workspace)
+        else:
+            job.call("tag", text.codes, text.lengths, moves, scores, only)
+        return moves, scores
+
+    def _borrow(self, text: PackedBatch, longest: int, plan: SearchPlan) -> _Workspace:
+        """A workspace that holds the text's features and vectors."""
+        many = len(text.features.keys) > _USUAL_FEATURES or len(text.vectors) > _USUAL_TOKENS
+        if many or longest > USUAL_LENGTH:
+            return self._workspace(longest, plan, text, is_kept=False)
         try:
             workspace = self._idle[plan.lattice].pop()
-            if workspace.plan == plan:
-                return workspace
         except IndexError:
-            pass
-        tokens = USUAL_LENGTH * _BATCH
-        room = like._replace(vectors=np.zeros((tokens, like.vectors.shape[1]), np.float32))
-        if not self.spec.columns:
-            room = room._replace(features=Features.room_for(_USUAL_FEATURES, tokens))
-        return self._workspace(USUAL_LENGTH, plan, room)
+            workspace = None
+        if workspace is None or workspace.plan != plan:
+            room = text._replace(
+                vectors=np.zeros((_USUAL_TOKENS, text.vectors.shape[1]), np.float32)
+            )
+            if not self.spec.columns:
+                room = room._replace(features=Features.room_for(_USUAL_FEATURES, _USUAL_TOKENS))
+            workspace = self._workspace(USUAL_LENGTH, plan, room, is_kept=True)
+        if text.features is not NO_FEATURES:
+            workspace.room.features.take(text.features)
+        if text.vectors is not NO_VECTORS:
+            workspace.room.vectors[: len(text.vectors)] = text.vectors
+        return workspace
 
-    def _workspace(self, max_length: int, plan: SearchPlan, text: PackedBatch) -> _Workspace:
+    def _give_back(self, workspace: _Workspace) -> None:
+        if workspace.is_kept:
+            self._idle[workspace.plan.lattice].append(workspace)
+
+    def _workspace(
+        self, max_length: int, plan: SearchPlan, text: PackedBatch, *, is_kept: bool
+    ) -> _Workspace:
         parts = self.spec.build(self.table, max_length, plan, text, self.vocabulary)
         job = WeighJob(*parts) if plan.lattice else TagJob(*parts)
-        return _Workspace(plan, Compiled(job), text)
+        return _Workspace(plan, Compiled(job), text, is_kept)
 
 
 def by_sentence(flat: list[T], text: PackedBatch) -> list[list[T]]:

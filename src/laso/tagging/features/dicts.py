@@ -125,8 +125,7 @@ def read_features(sentences: Sequence[Any], first: int = 0) -> PackedBatch:
     bounds = np.zeros(len(counts) + 1, np.int64)
     counts.cumsum(out=bounds[1:])
     lengths = np.fromiter(map(len, sentences), np.int64)
-    no_codes = np.frombuffer(b"", np.uint32)  # read-only as others are, or all would compile twice
-    return PackedBatch(no_codes, lengths, Features(keys, values, bounds))
+    return PackedBatch(np.zeros(0, np.uint32), lengths, Features(keys, values, bounds))
 
 
 def names_in(sentences: Sequence[Any], features: Features) -> set[str]:

@@ -288,7 +288,8 @@ def pack(
 
 
 def codes_of(text: str) -> NDArray[np.uint32]:
-    return np.frombuffer(composed(text).encode("utf-32-le", "surrogatepass"), np.uint32)
+    # Not read-only: Numba would compile everything again for such an array.
+    return np.frombuffer(bytearray(composed(text), "utf-32-le", "surrogatepass"), np.uint32)
 
 
 def text_of(codes: NDArray[np.uint32]) -> str:

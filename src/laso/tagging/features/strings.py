@@ -32,7 +32,6 @@ def plain_codes(
         codes = np.empty(size, np.uint32)
         size, marks = _compiled_walk(id(sentences), KNOWN, columns, codes, lengths)
         if 0 <= size <= len(codes):
-            codes.setflags(False)  # read-only as others are, or all would compile twice
             return codes[:size], lengths, marks == 0
     return None
 

@@ -14,13 +14,13 @@ from laso.tagging.features.source import codes_of, text_of
 from laso.tagging.features.templates import REACH, KnownTokens, Template, TemplateSet, Views
 from laso.tagging.table import NO_FEATURE, FeatureTable, is_crowded
 
-_MOST_TOKENS = 1 << 13
+_MOST_TOKENS = 1 << 12
 _MOST_NUMBERS = 1 << 21  # in the sums of one layer, or in the views
 _MOST_WORK = 1 << 25  # weights to add up
-_MOST_COUNTED = 1 << 23  # characters
+_MOST_COUNTED = 1 << 20  # characters
 _AT_ONCE = 1 << 14  # tokens
 _SEAM = 1  # a character to part tokens by: one that holds it only goes uncounted
-_FEWEST_SUMMED = 2
+_FEWEST_SUMMED = 3
 _LONGEST = 50  # characters in a field
 
 
