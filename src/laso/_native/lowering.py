@@ -7,13 +7,14 @@ pointer per object and counts no references.
 
 import hashlib
 from collections.abc import Callable
-from functools import cache, partial, wraps
+from functools import cache, partial, reduce, wraps
 from inspect import getmembers_static, isfunction
 from operator import getitem, setitem
 from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import pack_array, unpack_tuple
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
@@ -137,10 +138,35 @@ class FieldArray(types.Array):  # type: ignore[misc]
 register_model(FieldArray)(models.ArrayModel)
 
 
+def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Get or set one, in a tenth of the instructions that Numba would hand to the optimiser."""
+    array, index, *stored = signature.args
+    is_one = isinstance(index, types.Integer)
+    axes = [(args[1], index)] if is_one else zip(unpack_tuple(builder, args[1]), index, strict=True)
+    model, place = context.data_model_manager[array], None
+    for number, (value, kind) in enumerate(axes):
+        value = context.cast(builder, value, kind, types.int64)
+        if place is not None:
+            length = builder.extract_value(args[0], (model.get_field_position("shape"), number))
+            value = builder.add(builder.mul(place, length), value)
+        place = value
+    address = builder.gep(model.get(builder, args[0], "data"), [place], inbounds=True)
+    if not stored:
+        return context.unpack_value(builder, array.dtype, address)
+    context.pack_value(
+        builder, array.dtype, context.cast(builder, args[2], stored[0], array.dtype), address
+    )
+    return context.get_dummy_value()
+
+
 def _index_unsigned(
     operation: Callable[..., Any], context: Any, builder: Any, signature: Any, args: Any
 ) -> Any:
     array, index, *stored = signature.args
+    axes = [index] if isinstance(index, types.Integer) else list(index)
+    is_element = len(axes) == array.ndim and all(isinstance(axis, types.Integer) for axis in axes)
+    if is_element and not context.enable_boundscheck:
+        return _element(context, builder, signature, args)
     unsigned = index  # an index with a slice in it stays as it is
     if isinstance(index, types.Integer):
         unsigned = types.uint64
@@ -183,12 +209,18 @@ def _get_field(context: Any, builder: Any, struct: StructType, words: Any, name:
     strides = [_WORD(context.get_abi_sizeof(element))]
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], length))
-    array = context.make_array(kind)(context, builder)
-    data = _load_constant(builder, words, offset, element.as_pointer())
-    context.populate_array(
-        array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None
-    )
-    return array._getvalue()
+    model = context.data_model_manager[kind]
+    parts = {
+        "data": _load_constant(builder, words, offset, element.as_pointer()),
+        "nitems": reduce(builder.mul, shape),
+        "itemsize": strides[-1],
+        "shape": pack_array(builder, shape),
+        "strides": pack_array(builder, strides),
+    }
+    array = model.get_value_type()(None)
+    for name, part in parts.items():
+        array = model.set(builder, array, part, name)
+    return array
 
 
 def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
