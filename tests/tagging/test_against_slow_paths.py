@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import laso
 from laso.corpus.schemes import read_spans, write_spans
-from laso.tagging import prediction, presets, training
+from laso.tagging import prediction, presets, table, training
+from laso.tagging.features import vocabulary
 
 seeds = st.integers(0, 10**6)
 
@@ -45,8 +46,8 @@ def test_compiled_and_interpreted_runs_agree(task, options, seed, beam):
 
     compiled = run()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "Compiled", Interpreted)
-        patch.setattr(prediction, "Compiled", Interpreted)
+        for module in (training, table, vocabulary, prediction):
+            patch.setattr(module, "Compiled", Interpreted)
         assert run() == compiled
 
 

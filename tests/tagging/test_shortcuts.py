@@ -1,0 +1,145 @@
+"""Each shortcut in tagging gives what the long way round gives."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+import toy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import laso
+from laso.corpus.formats import conll
+from laso.corpus.formats.runs import Run
+from laso.tagging.features import source
+from laso.tagging.features.strings import plain_codes
+from laso.tagging.prediction import Predictor
+
+
+@cache
+def trained(task, **options):
+    if "word_lists" in options:
+        options["word_lists"] = [options["word_lists"]]
+    return laso.Tagger(task, epochs=2, **options).fit(*toy.for_task(task, 60, noise=0.3))
+
+
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [("chunk", {}), ("ner", {"word_lists": ("red dog",)}), ("pos", {}), ("joint", {})],
+)
+def test_common_tokens_score_as_they_would_without_their_sums(task, options):
+    fast = laso.Tagger.from_bytes(trained(task, **options).to_bytes())._predictor
+    assert all(sums.any() for sums in fast.vocabulary.sums)
+    sentences, _ = toy.for_task(task, 30, seed=1)
+    for number, sentence in enumerate(sentences):  # a new word, in each place in turn
+        place = number % len(sentence)
+        sentence[place] = "Boats" if task in ("pos", "joint") else ("Boats", "N")
+    text, plan = fast.spec.read(sentences), fast.spec.plan_n_best(2)
+    found, expected = fast.search(text, plan), Predictor(fast.spec, fast.table).search(text, plan)
+    np.testing.assert_allclose(found.scores, expected.scores, atol=0.01)
+    assert np.array_equal(found.moves[0], expected.moves[0])
+
+
+@pytest.mark.parametrize("common", [["dog"], ["dog", "N"] * 3, ["", ""], ["\ud800", "N", "x"]])
+def test_odd_common_tokens_in_a_file_change_no_answer(common):
+    tagger, (sentences, _) = laso.Tagger.from_bytes(trained("chunk").to_bytes()), toy.corpus(9, 1)
+    tagger._model = replace(tagger._model, spec=replace(tagger._model.spec, common=common))
+    reopened = laso.Tagger.from_bytes(tagger.to_bytes())
+    assert reopened.predict(sentences) == tagger.predict(sentences)
+
+
+class Word(str):
+    pass
+
+
+fields = st.one_of(
+    st.text("ab", max_size=40),
+    st.text("e\u0301猫\ud800\0😀", max_size=2),
+    st.sampled_from([Word("a"), np.str_("b"), b"a", None, 1]),
+)
+rows = st.lists(fields, max_size=3)
+
+
+@settings(max_examples=400)
+@given(
+    st.sampled_from([fields, rows, rows.map(tuple), fields | rows]).flatmap(
+        lambda tokens: st.lists(st.lists(tokens, max_size=3), max_size=2)
+    ),
+    st.integers(1, 2),
+)
+def test_tokens_are_copied_as_python_would_join_them(sentences, columns):
+    def outcome(read):
+        try:
+            text = read()
+        except laso.InputError as error:
+            return str(error)
+        return text.codes.tolist() if text.lengths.any() else [], text.lengths.tolist()
+
+    slow = outcome(lambda: source.pack(source.fields_of(sentences, columns), sentences, columns))
+    assert outcome(lambda: source.packed(sentences, columns)) == slow
+
+
+def test_usual_tokens_are_copied_in_compiled_code():
+    codes, lengths, _ = plain_codes([[("a" * 500, "b", "unread")], []], 2)
+    assert (source.text_of(codes), lengths.tolist()) == ("a" * 500 + "\0b\0", [1, 0])
+
+
+ODD_LINES = ["", "", " ", "-DOCSTART- -X- O", "# id = 3", "# a note", "# N O", "#tag N B-NP"]
+ODD_LINES += ["5%s N I-NP", "-D N O", "e\u0301 N B-XP", "New York\tN\tB-NP", "dog N", "a  N O"]
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "scheme"),
+    [
+        ("chunk", {}, "keep"),
+        ("ner", {"word_lists": ("red dog",)}, "iob1"),
+        ("pos", {}, "keep"),
+        ("joint", {}, "bioes"),
+    ],
+)
+@settings(max_examples=40)
+@given(st.randoms(use_true_random=True), st.sampled_from(" \t"), st.integers(1, 2))
+def test_runs_are_tagged_and_scored_as_their_sentences_are(
+    tmp_path_factory, task, options, scheme, random, separator, threads
+):
+    tagger, folder = trained(task, **options), tmp_path_factory.mktemp("runs")
+    lines = toy.as_text(*toy.corpus(24, random.randrange(99), noise=0.2)).split("\n")
+    for line in random.sample(ODD_LINES, 3):
+        lines.insert(random.randrange(60, len(lines)), line)
+    text = "\n".join(line if "=" in line else line.replace(" ", separator) for line in lines)
+    (file := folder / "in.txt").write_text(text[: len(text) - random.randrange(3)], "utf-8")
+
+    def outcome(shortest_run):
+        with pytest.MonkeyPatch.context() as patch:
+            small_pieces(patch, shortest_run)
+            try:
+                tagger.tag_file(file, folder / "out.txt", scheme=scheme, threads=threads)
+                scores = tagger.evaluate(file, threads=threads)
+            except laso.InputError as error:
+                return str(error)
+        return (folder / "out.txt").read_bytes(), scores.as_dict(), str(scores)
+
+    assert outcome(1) == outcome(len(text) + 1)
+
+
+def small_pieces(patch, shortest_run):
+    patch.setattr(conll, "_SHORTEST_RUN", shortest_run)
+    patch.setattr("laso._files._PIECE", 300)
+    patch.setattr("laso.corpus.guess.SAMPLE", 5)
+    patch.setattr("laso.corpus.reader._PROMPT_SAMPLE", 5)
+
+
+def test_a_regular_file_goes_in_runs_and_a_bad_label_there_has_its_line(tmp_path, monkeypatch):
+    small_pieces(monkeypatch, 1)
+    sizes, cells = [], Run.cells
+    monkeypatch.setattr(
+        Run, "cells", lambda run, names: sizes.append(run.size) or cells(run, names)
+    )
+    text = "# id = 1\n-DOCSTART- -X- O\n\n".join([toy.as_text(*toy.corpus(5))] * 9)
+    (file := tmp_path / "in.txt").write_text(text, "utf-8")
+    trained("chunk").tag_file(file, tmp_path / "out.txt")
+    assert sum(sizes) > 0.7 * 9 * sum(map(len, toy.corpus(5)[0]))
+    file.write_text(f"{text}dog N B-NP\ndog N what\n\n", "utf-8")
+    with pytest.raises(laso.InputError, match=f"line {len(text.splitlines()) + 2}: 'what' is not"):
+        trained("chunk").evaluate(file)
