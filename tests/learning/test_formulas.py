@@ -126,3 +126,16 @@ def test_float32_alma_survives_200_000_updates():
     compiled.copy_back()
     np.testing.assert_allclose(replay.weights.scale * replay.weights.values, dense.w, atol=1e-5)
     np.testing.assert_allclose(averages, total / steps, atol=1e-5)
+
+
+def test_an_update_far_larger_than_usual_sums_up_and_is_cleared():
+    delta = Delta(20_000)
+    for step in (7, 65_537):
+        indices = [step * n for n in range(9000)]
+        for index in indices + indices[::2]:
+            delta.add(index, 1.0)
+        entries = delta.entries[: delta.size]
+        assert entries["index"].tolist() == indices
+        assert entries["amount"].tolist() == [2.0, 1.0] * 4500
+        delta.clear()
+        assert not delta.places.any()
