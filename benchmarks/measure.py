@@ -15,6 +15,10 @@ def timed(job: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any, flo
     return job(*args, **options), perf_counter() - began
 
 
+def load_compiled_code() -> None:
+    laso.Tagger().fit([["word"]], [["B-NP"]]).predict_spans([["word"]])
+
+
 def compile_laso() -> None:
     """Keep compilation, and loading its result, out of the timings."""
     for moves in ("token", "chunk"):

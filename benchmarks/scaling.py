@@ -14,7 +14,7 @@ from statistics import median
 from typing import Any
 
 import corpora
-from measure import peak_mb, table, timed
+from measure import load_compiled_code, peak_mb, table, timed
 
 import laso
 
@@ -42,7 +42,7 @@ def case(kind: str, size: int) -> tuple[laso.Tagger, list[Any], list[Any]]:
 
 
 def measure(kind: str, size: int) -> None:
-    laso.Tagger().fit([["word"]], [["B-NP"]])
+    load_compiled_code()
     tagger, sentences, labels = case(kind, size)
     fitting, tagging = timed(tagger.fit, sentences, labels)[1], timed(tagger.predict, sentences)[1]
     print(

@@ -1,4 +1,4 @@
-"""The memory and speed of `laso tag` on a long stream: CoNLL-2000's test set, over and over.
+"""The memory and speed of `laso tag` and `laso eval` on CoNLL-2000's test set, over and over.
 
 Each copy's words end in its number, so that nothing gains from having seen a word before.
 """
@@ -8,11 +8,14 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 import corpora
-from measure import table
+import numpy as np
+from measure import table, timed
 
 import laso
 
@@ -21,47 +24,68 @@ _METER = """
 import os, subprocess, sys
 child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
 _, status, usage = os.wait4(child.pid, 0)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+print(usage.ru_maxrss)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 _MAXRSS_PER_MB = 1e6 if sys.platform == "darwin" else 1e3
 
 
-def write_copies(path: Path, sentences: list[list[tuple[str, str]]], tokens: int) -> int:
-    size = sum(map(len, sentences))
-    copies = -(-tokens // size)
+def copies(sentences: list[list[tuple[str, str]]], tokens: int) -> Iterator[list[list[Any]]]:
+    for copy in range(-(-tokens // sum(map(len, sentences)))):
+        yield [[(f"{word}{copy}", pos) for word, pos in rows] for rows in sentences]
+
+
+def write_copies(path: Path, test: corpora.Split, tokens: int) -> int:
+    count = 0
     with path.open("w", encoding="utf-8") as file:
-        for copy in range(copies):
-            for rows in sentences:
-                file.write("".join(f"{word}{copy} {pos}\n" for word, pos in rows) + "\n")
-    return copies * size
+        for copy in copies(test[0], tokens):
+            for rows, tags in zip(copy, test[1], strict=True):
+                lines = (
+                    f"{word} {pos} {tag}\n" for (word, pos), tag in zip(rows, tags, strict=True)
+                )
+                file.write("".join(lines) + "\n")
+                count += len(rows)
+    return count
 
 
-def measure(model: Path, file: Path, *, piped: bool) -> tuple[float, float, float]:
-    """Seconds, CPU seconds and peak megabytes."""
-    command = [sys.executable, "-c", _METER, sys.executable, "-m", "laso", "tag", model]
+def measure(*args: Any, piped: Path | None = None) -> tuple[float, float]:
+    """Seconds and peak megabytes."""
+    command = [sys.executable, "-c", _METER, sys.executable, "-m", "laso", *args]
     began = perf_counter()
-    with subprocess.Popen(["cat", file if piped else os.devnull], stdout=subprocess.PIPE) as cat:
-        usage = subprocess.check_output([*command, "-" if piped else file], stdin=cat.stdout)
-    cpu, peak = map(float, usage.split())
-    return perf_counter() - began, cpu, peak / _MAXRSS_PER_MB
+    with subprocess.Popen(["cat", piped or os.devnull], stdout=subprocess.PIPE) as cat:
+        peak = subprocess.check_output(command, stdin=cat.stdout)
+    return perf_counter() - began, float(peak) / _MAXRSS_PER_MB
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tokens", type=int, default=20_000_000)
-    most, corpus, rows = parser.parse_args().tokens, corpora.load("chunk"), []
+    parser.add_argument("--tokens", type=int, default=10_000_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    args, corpus = parser.parse_args(), corpora.load("chunk")
     with tempfile.TemporaryDirectory() as folder:
-        model, file = Path(folder, "model"), Path(folder, "tokens")
-        laso.Tagger().fit(*corpus.train).save(model)
-        for wanted in (most // 100, most):
-            tokens = write_copies(file, corpus.test[0], wanted)
-            for source in ("file", "pipe"):
-                seconds, cpu, peak = measure(model, file, piped=source == "pipe")
-                figures = f"{seconds:.1f}", f"{cpu:.1f}", f"{tokens / cpu:,.0f}", f"{peak:.0f}"
-                rows.append([f"{tokens:,} tokens, {source}", *figures])
-    header = ["Input", "Seconds", "CPU seconds", "Tokens per CPU second", "Peak MB"]
-    table("`laso tag` on a stream, start-up included", header, rows)
+        model, small, file, out = (Path(folder, name) for name in ("model", "small", "in", "out"))
+        (tagger := laso.Tagger().fit(*corpus.train)).save(model)
+        few = write_copies(small, corpus.test, args.tokens // 100)
+        tokens = write_copies(file, corpus.test, args.tokens)
+
+        def predict() -> tuple[float, float]:
+            times = (timed(tagger.predict, copy)[1] for copy in copies(corpus.test[0], args.tokens))
+            return sum(times), float("nan")
+
+        jobs = {
+            ("`predict`", tokens): predict,
+            ("`laso tag`, file to file", tokens): lambda: measure("tag", model, file, "-o", out),
+            ("`laso eval`", tokens): lambda: measure("eval", model, file),
+            ("`laso tag`, from a pipe", tokens): lambda: measure("tag", model, "-", piped=file),
+            ("`laso tag`, file to file", few): lambda: measure("tag", model, small, "-o", out),
+        }
+        rounds = [[job() for job in jobs.values()] for _ in range(args.repeats)]  # in turn
+    rows, figures = [], np.median(rounds, axis=0)
+    for (name, count), (seconds, peak) in zip(jobs, figures, strict=True):
+        share = (count / seconds) / (tokens / figures[0, 0])
+        rows.append([name, f"{count:,}", f"{seconds:.1f}", f"{share:.2f}x", f"{peak:.0f}"])
+    header = ["", "Tokens", "Seconds", "Speed against `predict`", "Peak MB"]
+    table("Streams, start-up included", header, rows)
 
 
 if __name__ == "__main__":

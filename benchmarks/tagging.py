@@ -15,7 +15,7 @@ from typing import Any
 
 import corpora
 from crfsuite_peer import Crfsuite, CrfsuitePipeline
-from measure import compile_laso, figures, peak_mb, table, timed
+from measure import compile_laso, figures, load_compiled_code, peak_mb, table, timed
 
 import laso
 
@@ -37,7 +37,7 @@ def train(corpus_name: str, name: str, path: Path) -> None:
     """Runs in a process of its own, so that the peak memory is this contender's."""
     corpus = corpora.load(corpus_name)
     if name not in PEERS:
-        laso.Tagger().fit([["word"]], [["B-NP"]])  # loads the compiled code
+        load_compiled_code()
     model, seconds = timed(build(name, corpus.task, path).fit, *corpus.train)
     if name not in PEERS:
         model.save(path)

@@ -3,10 +3,11 @@
 import hashlib
 import io
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,3 +94,31 @@ def _checksum(kind: str, version: int, arrays: Arrays) -> str:
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype.name} {array.shape}".encode() + array.tobytes())
     return digest.hexdigest()
+
+
+class Saved(ABC):
+    """A model that is kept as one file."""
+
+    def save(self, path: PathLike) -> None:
+        """Write the whole model as one safetensors file."""
+        data = self.to_bytes()
+        with write_atomically(path) as file:
+            file.write(data)
+
+    @abstractmethod
+    def to_bytes(self) -> bytes:
+        """The contents of the file that `save` writes."""
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """The model that `save` wrote. A model holds no code, so loading one runs none."""
+        return cls._open(Path(path))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """The model that `to_bytes` gave."""
+        return cls._open(as_bytes(data))
+
+    @classmethod
+    @abstractmethod
+    def _open(cls, source: Source) -> Self: ...

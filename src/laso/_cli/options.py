@@ -15,7 +15,7 @@ from laso._errors import InputError
 from laso.corpus.formats.registry import READERS, WRITERS
 from laso.corpus.options import OFFSETS
 from laso.corpus.schemes import SCHEMES
-from laso.corpus.tasks import TASKS
+from laso.corpus.tasks import PARSE, TASKS
 
 if TYPE_CHECKING:  # the choices come from the library's tables, and are strings to it
     Task = str
@@ -24,7 +24,7 @@ if TYPE_CHECKING:  # the choices come from the library's tables, and are strings
     Scheme = str
     Offsets = str
 else:
-    Task = StrEnum("Task", list(TASKS))
+    Task = StrEnum("Task", [*TASKS, PARSE.name])
     Source = StrEnum("Source", list(READERS))
     Target = StrEnum("Target", list(WRITERS))
     Scheme = StrEnum("Scheme", SCHEMES)

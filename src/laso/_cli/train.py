@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, fields
 from enum import StrEnum
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import typer
 from typer import Option
 
 import laso
-from laso._cli.options import GoldReading, with_groups
+from laso._cli.options import GoldReading, Task, with_groups
 from laso._cli.terminal import progress_bar, say
 from laso._errors import InputError, option
 from laso._files import check_writable, display_name, is_stdout, refuse_overwriting
@@ -22,10 +22,6 @@ from laso.corpus.schemes import OUTSIDE, kinds_of
 from laso.corpus.sentence import by_layer
 from laso.corpus.tasks import PARSE, TASKS, Analysis
 
-if TYPE_CHECKING:
-    Task = str
-else:
-    Task = StrEnum("Task", [*TASKS, PARSE.name])
 Preset = StrEnum("Preset", ["default", "fast"])
 Update = StrEnum("Update", ["perceptron", "alma"])
 When = StrEnum("When", ["laso", "early", "max-violation"])

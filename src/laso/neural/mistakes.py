@@ -15,7 +15,7 @@ from laso.decoding.beam import Entry, Group, ask
 from laso.decoding.output import Tokens
 from laso.decoding.problem import DecodingProblem, Prefix
 from laso.decoding.scores import Row
-from laso.neural.shortlist import ShortlistSearch
+from laso.decoding.shortlist import ShortlistSearch
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,9 @@ from laso.decoding.models import BatchModel, Stepper
 from laso.decoding.output import Tokens, Vocabulary, token_ids
 from laso.decoding.problem import DecodingProblem
 from laso.decoding.settings import Options, Settings
+from laso.decoding.shortlist import Shortlister
 from laso.neural.mistakes import TrainingSearch
 from laso.neural.paths import PathTree
-from laso.neural.shortlist import Shortlister
 
 if TYPE_CHECKING:
     from laso.decoding.huggingface.decoder import TextDecoder

@@ -1,16 +1,15 @@
 """`laso.Parser`."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from itertools import chain
-from pathlib import Path
-from typing import Any, Self, overload
+from typing import Any, Self
 
 from laso import _modelfile
 from laso._checks import whole_number
 from laso._errors import InputError, InputTypeError, option
-from laso._files import PathLike, refuse_overwriting, write_atomically
+from laso._files import PathLike, refuse_overwriting
 from laso._interrupts import one_interrupt
 from laso._learning.epochs import Epoch, run_epochs
 from laso._learning.rules import ALMA, RULES, Perceptron, as_rule
@@ -34,7 +33,7 @@ from laso.parsing.training import ArcTrainee, Settings, Trees
 from laso.tagging.base import Dev, LabelLists, NotFittedError
 from laso.tagging.features.vectors import Vectors
 from laso.tagging.tagger import Tagger
-from laso.tagging.text_tagger import split_options
+from laso.tagging.text_tagger import Annotator, split_options
 
 _KIND, _VERSION = "parser", 1
 _BATCH = 128  # sentences
@@ -43,7 +42,7 @@ _log = logging.getLogger("laso")
 
 
 @dataclass(eq=False)
-class Parser:
+class Parser(Annotator[ParsedDocument], _modelfile.Saved):
     """A dependency parser, with taggers for parts of speech, features and lemmas.
 
     ```python
@@ -174,30 +173,6 @@ class Parser:
         firsts = range(0, len(given), _BATCH)
         return list(chain.from_iterable(on_threads(run, firsts, threads)))
 
-    @overload
-    def annotate(  # type: ignore[overload-overlap]
-        self, text: str, *, tokenizer: Tokenizer | str | None = None, language: str = "en"
-    ) -> ParsedDocument: ...
-
-    @overload
-    def annotate(
-        self, text: Iterable[str], *, tokenizer: Tokenizer | str | None = None, language: str = "en"
-    ) -> list[ParsedDocument]: ...
-
-    def annotate(
-        self,
-        text: str | Iterable[str],
-        *,
-        tokenizer: Tokenizer | str | None = None,
-        language: str = "en",
-    ) -> ParsedDocument | list[ParsedDocument]:
-        """Split a text into sentences and tokens, and parse them. See `Tagger.annotate`."""
-        reader = self._reader(ReadOptions(tokenizer=tokenizer, document=True, language=language))
-        if isinstance(text, bytes) or not isinstance(text, Iterable):
-            raise InputTypeError(f"annotate takes a string or a list of them, not {text!r:.60}")
-        found = documents.annotate(self.predict, reader, [text] if isinstance(text, str) else text)
-        return next(found) if isinstance(text, str) else list(found)
-
     def tag_file(
         self,
         source: Readable,
@@ -256,26 +231,10 @@ class Parser:
         """The fields of `Analysis` that it predicts."""
         return list(self._fitted().fields)
 
-    def save(self, path: PathLike) -> None:
-        """Write the whole model, its taggers included, as one safetensors file."""
-        data = self.to_bytes()
-        with write_atomically(path) as file:
-            file.write(data)
-
     def to_bytes(self) -> bytes:
         """The contents of the file that `save` writes."""
         header, arrays = self._fitted().contents()
         return _modelfile.encode(_KIND, _VERSION, header | {"about": self._about}, arrays)
-
-    @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """The parser that `save` wrote. A model holds no code, so loading one runs none."""
-        return cls._open(Path(path))
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        """The parser that `to_bytes` gave."""
-        return cls._open(_modelfile.as_bytes(data))
 
     def __getstate__(self) -> dict[str, Any]:
         state = vars(self)
@@ -333,6 +292,9 @@ class Parser:
     def _predictor(self, beam: int | None, threads: int) -> documents.Predict:
         self.predict([], beam=beam, threads=threads)  # a bad option fails before a file is opened
         return lambda sentences: self.predict(sentences, beam=beam, threads=threads)
+
+    def _annotate(self, reader: Reader, texts: Iterable[Any]) -> Iterator[ParsedDocument]:
+        return documents.annotate(self.predict, reader, texts)
 
     def _reader(self, options: ReadOptions) -> Reader:
         labels = [name.lower() for name in listed(options.labels)] or self.fields_

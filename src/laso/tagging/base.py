@@ -1,12 +1,11 @@
 """What every tagger shares: its answers, and its file."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields, replace
 from itertools import chain, product
 from math import inf
-from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -15,7 +14,6 @@ from numpy.typing import NDArray
 from laso import _legacy, _modelfile
 from laso._checks import one_of, whole_number
 from laso._errors import InputError
-from laso._files import PathLike, write_atomically
 from laso._learning.epochs import Epoch
 from laso._search.tracing.trace import Trace
 from laso._streams import thread_count
@@ -55,7 +53,7 @@ class Answers(list[list[Any]]):
 
 
 @dataclass(eq=False)
-class BaseTagger(ABC):
+class BaseTagger(_modelfile.Saved):
     """The methods that `Tagger`, `FeatureTagger` and `NeuralTagger` share."""
 
     _KIND: ClassVar[str]  # of its model files
@@ -94,25 +92,9 @@ class BaseTagger(ABC):
             self._model = replace(self._model, calibration=calibrate(self._predictor, held_out))
         return self
 
-    def save(self, path: PathLike) -> None:
-        """Write the whole model as one safetensors file."""
-        data = self.to_bytes()
-        with write_atomically(path) as file:
-            file.write(data)
-
     def to_bytes(self) -> bytes:
         """The contents of the file that `save` writes."""
         return _modelfile.encode(self._KIND, VERSION, *self._contents())
-
-    @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """The tagger that `save` wrote. A model holds no code, so loading one runs none."""
-        return cls._open(Path(path))
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        """The tagger that `to_bytes` gave."""
-        return cls._open(_modelfile.as_bytes(data))
 
     def predict(
         self,

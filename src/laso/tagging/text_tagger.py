@@ -1,10 +1,11 @@
 """What the taggers that read words share: they take texts and files, as well as tokens."""
 
-from collections.abc import Callable, Iterable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, Generic, TypeVar, overload
 
 from laso._checks import whole_number
 from laso._errors import InputError, InputTypeError, option
@@ -26,21 +27,21 @@ from laso.tagging.features.source import fields_of
 from laso.tagging.model import Model
 from laso.tagging.review import SentenceTraces, evaluate_on
 
+D = TypeVar("D")
 
-@dataclass(eq=False)
-class TextTagger(BaseTagger):
-    _: KW_ONLY
-    tokenizer: Tokenizer | str | None = None
+
+class Annotator(ABC, Generic[D]):
+    """A model that takes raw text."""
 
     @overload
     def annotate(  # type: ignore[overload-overlap]
         self, text: str, *, tokenizer: Tokenizer | str | None = None, language: str = "en"
-    ) -> Document: ...
+    ) -> D: ...
 
     @overload
     def annotate(
         self, text: Iterable[str], *, tokenizer: Tokenizer | str | None = None, language: str = "en"
-    ) -> list[Document]: ...
+    ) -> list[D]: ...
 
     def annotate(
         self,
@@ -48,22 +49,34 @@ class TextTagger(BaseTagger):
         *,
         tokenizer: Tokenizer | str | None = None,
         language: str = "en",
-    ) -> Document | list[Document]:
-        """Find the spans in a text of any length, with their characters and their confidence.
+    ) -> D | list[D]:
+        """Label a text of any length. The result has the characters of what was found.
 
         The text is split into sentences, and those into tokens. The model must read words alone.
 
         Args:
-            text: One text, for a `Document`; or many, for a list of them, which is much faster.
+            text: One text, for one document; or many, for a list of them, which is much faster.
             tokenizer: A function from a text to its tokens, as strings or as `(start, end)`.
             language: A code such as "de". It tells the sentence splitter the abbreviations.
         """
         reader = self._reader(ReadOptions(tokenizer=tokenizer, document=True, language=language))
         if isinstance(text, str):
-            return next(documents.annotate(self, reader, [text]))
+            return next(self._annotate(reader, [text]))
         if isinstance(text, bytes | Mapping) or not isinstance(text, Iterable):
             raise InputTypeError(f"annotate takes a string or a list of them, not {text!r:.60}")
-        return list(documents.annotate(self, reader, text))
+        return list(self._annotate(reader, text))
+
+    @abstractmethod
+    def _reader(self, options: ReadOptions) -> Reader: ...
+
+    @abstractmethod
+    def _annotate(self, reader: Reader, texts: Iterable[Any]) -> Iterator[D]: ...
+
+
+@dataclass(eq=False)
+class TextTagger(BaseTagger, Annotator[Document]):
+    _: KW_ONLY
+    tokenizer: Tokenizer | str | None = None
 
     def tag_file(
         self,
@@ -190,6 +203,9 @@ class TextTagger(BaseTagger):
         return Reader(
             options, TASKS[spec.task], spec.columns, self.classes_, self._model.saved_columns()
         )
+
+    def _annotate(self, reader: Reader, texts: Iterable[Any]) -> Iterator[Document]:
+        return documents.annotate(self, reader, texts)
 
     def _about(self, sentences: Iterable[Any], earlier: Model | None) -> dict[str, Any]:
         saved = earlier.saved_columns() if earlier else SavedColumns()
