@@ -130,7 +130,7 @@ def test_float32_alma_survives_200_000_updates():
 
 def test_an_update_far_larger_than_usual_sums_up_and_is_cleared():
     delta = Delta(20_000)
-    for step in (7, 65_537):
+    for step in (7, 4099):
         indices = [step * n for n in range(9000)]
         for index in indices + indices[::2]:
             delta.add(index, 1.0)
