@@ -1,14 +1,17 @@
 """Many sentences of a column file at once, for work that needs no string for each cell."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Self
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, Self
 
 from laso.corpus.sentence import MAX_SENTENCE, MAX_TOKEN, LabelColumn, Sentence
+
+if TYPE_CHECKING:  # `laso --help` lists the formats, and should not wait for NumPy
+    import numpy as np
+    from numpy.typing import NDArray
 
 _END = ord("\n")
 
@@ -34,6 +37,8 @@ class Run(Sentence):
 
         `is_idle` says whether a line holds no token, given whether the line before holds one.
         """
+        import numpy as np
+
         separator = "\t" if "\t" in text else " "
         padding = " " in text and separator == "\t" and (" \t", "\t ", "\n ")
         if padding and (text[0] == " " or any(map(text.__contains__, padding))):
@@ -76,6 +81,8 @@ class Run(Sentence):
 
     def cells(self, names: Sequence[str]) -> str:
         """Those of these columns, token by token, with NUL after each."""
+        import numpy as np
+
         columns = [int(name) - 1 for name in names]
         ends, sizes = self.ends[:, columns].ravel(), self.sizes[:, columns].ravel()
         places = sizes.cumsum()

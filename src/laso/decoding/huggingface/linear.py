@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -108,19 +108,43 @@ class Int8Linear(_Linear):
     def __init__(self, layer: Any) -> None:
         super().__init__(layer)
         matrix = _matrix(layer)
-        steps = matrix.abs().amax(1).clamp_(min=1e-30) / 127
-        whole = (matrix / steps[:, None]).round_().to(torch.int8).contiguous()
-        self._packed = torch.ops.onednn.qlinear_prepack(whole, [_TYPICAL_ROWS, whole.shape[1]])
-        self._steps, self._zeros = steps, torch.zeros(len(whole), dtype=torch.int64)
+        steps = matrix.abs().amax(1).clamp_(min=1e-30) / _largest_weight()
+        self._packed = _Bytes.of((matrix / steps[:, None]).round_(), steps)
 
     def forward(self, rows: Tensor) -> Tensor:
         whole, steps = _quantised(rows)
-        product: Tensor = torch.ops.onednn.qlinear_pointwise.default(
-            whole, 1.0, 128, self._packed, self._steps, self._zeros, None, 1.0, 0, torch.float32,
-            "none", [], "",
-        )  # fmt: skip
-        product.mul_(steps)
+        product = self._packed.times(whole).mul_(steps)
         return product if self.bias is None else product.add_(self.bias)
+
+
+class _Bytes(NamedTuple):
+    """A matrix of small whole numbers in oneDNN's layout, and what a step of each row is worth."""
+
+    packed: Tensor
+    steps: Tensor
+    zeros: Tensor
+
+    @classmethod
+    def of(cls, whole: Tensor, steps: Tensor) -> Self:
+        shape = [_TYPICAL_ROWS, whole.shape[1]]
+        packed = torch.ops.onednn.qlinear_prepack(whole.to(torch.int8).contiguous(), shape)
+        return cls(packed, steps, torch.zeros(len(whole), dtype=torch.int64))
+
+    def times(self, rows: Tensor) -> Tensor:
+        """`rows` are bytes, with 128 for zero."""
+        product: Tensor = torch.ops.onednn.qlinear_pointwise.default(
+            rows, 1.0, 128, *self, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return product
+
+
+@cache
+def _largest_weight() -> int:
+    """An x86 CPU without VNNI adds pairs of products in 16 bits, which whole bytes overflow."""
+    size = _TYPICAL_ROWS
+    weights = _Bytes.of(torch.full((size, size), 127), torch.ones(size))
+    product = weights.times(torch.full((size, size), 255, dtype=torch.uint8))
+    return 127 if bool((product == 127 * 127 * size).all()) else 63
 
 
 _latest = threading.local()  # queries, keys and values are all made from one input
