@@ -66,7 +66,7 @@ def test_the_student_finds_as_many_new_names_as_there_are(dev):
 def test_a_handicap_changes_only_the_bias_for_o():
     def weights(templates, handicap):
         model = laso.Tagger("ner", templates=templates).fit(*rare_names(30, 0))._model
-        before, outside = model.weights(), model.spec.labels[0].moves.index((ALONE, "O"))
+        before, outside = model.weights.sparse(), model.spec.labels[0].moves.index((ALONE, "O"))
         bias = (model.spec.template_set.layers[0][0].seed, outside)
         others = (before.keys != bias[0]) | (before.labels != outside)
         once = handicapped(model.spec, before._make(each[others] for each in before), handicap)

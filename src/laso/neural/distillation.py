@@ -174,7 +174,7 @@ def _balance(tagger: Tagger, held_out: Examples, merit: Merit) -> float:
     """Gives O the handicap that is best, and returns it."""
     model, margin = tagger._model, tagger._settings().cost
     handicaps = [margin * share for share in _HANDICAPS]
-    _, handicap = best_handicap(model.spec, model.weights(), handicaps, held_out, merit)
+    _, handicap = best_handicap(model.spec, model.weights.sparse(), handicaps, held_out, merit)
     _hinder(tagger, handicap, model.calibration)
     tagger.calibrate(held_out.sentences, held_out.labels)
     return handicap
@@ -182,7 +182,7 @@ def _balance(tagger: Tagger, held_out: Examples, merit: Merit) -> float:
 
 def _hinder(tagger: Tagger, handicap: float, calibration: Calibration) -> None:
     model = tagger._model
-    weights = handicapped(model.spec, model.weights(), handicap)
+    weights = handicapped(model.spec, model.weights.sparse(), handicap)
     tagger._adopt(Model.quantise(model.spec, weights, (), calibration, model.about))
 
 

@@ -58,7 +58,7 @@ class Run(Sentence):
             own = str(data[starts[row] : line_ends[row]].data, "utf-8", "surrogatepass")
             if own.endswith("\t"):
                 return None
-            has_token[row] = not is_idle(own, row > 0 and has_token[row - 1])
+            has_token[row] = not is_idle(own, bool(row > 0 and has_token[row - 1]))
         lines, of_tokens = np.flatnonzero(has_token), has_token.repeat(cells)
         ends, sizes = ends[of_tokens], sizes[of_tokens]
         if not len(lines) or np.any(cells[lines] != width) or len(lines) > MAX_SENTENCE:
