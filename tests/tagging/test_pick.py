@@ -47,3 +47,14 @@ def test_the_command_writes_texts_with_spans_that_can_be_trained_on(tagger, tmp_
     pool.write_text("The dog sees a boat. Blick wug zorp dax. The dog sees a boat.")
     (picked,) = records("pick", model, pool, "--document", "-n", 1, "--to", "jsonl")
     assert picked["tokens"] == ["Blick", "wug", "zorp", "dax", "."]
+
+
+def test_a_corpus_is_not_taken_for_two_sentences(tagger):
+    corpus = laso.Corpus([FAMILIAR], [["O"] * len(FAMILIAR)])
+    for call in (
+        lambda: tagger.pick(corpus, 1),
+        lambda: tagger.predict(corpus),
+        lambda: laso.distil(tagger, laso.Tagger("chunk"), corpus),
+    ):
+        with pytest.raises(laso.InputError, match=r"give its \.sentences"):
+            call()

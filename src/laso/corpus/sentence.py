@@ -221,6 +221,11 @@ def as_list(name: str, items: Any) -> list[Any]:
         raise InputTypeError(
             f"{name} must be a list with an item for each sentence, not {items!r:.60}"
         )
+    if getattr(items, "_fields", None) == ("sentences", "labels"):  # it would pass for two of them
+        raise InputTypeError(
+            f"{name} must be a list with an item for each sentence; of a corpus, give its "
+            ".sentences or its .labels"
+        )
     found = list(items)
     if any(hasattr(kind, "iloc") for kind in set(map(type, found))):
         return [each.to_numpy().tolist() if hasattr(each, "iloc") else each for each in found]
