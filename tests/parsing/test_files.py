@@ -98,7 +98,16 @@ def test_a_broken_tree_is_refused_with_its_line(here, old, new, message):
     ):
         with pytest.raises(InputError, match=f"bad.conllu, {message}"):
             run(*command)
-    assert run("tag", "model", "bad.conllu")
+    if "ID" not in message:
+        assert run("tag", "model", "bad.conllu") == GOLD
+
+
+def test_heads_are_not_written_beside_ids_that_do_not_count_the_words(here):
+    text = GOLD.replace("\n2\t", "\n7\t")
+    (here / "bad.conllu").write_text(text)
+    with pytest.raises(InputError, match="line 4: word 2 has the ID 7"):
+        run("tag", "model", "bad.conllu")
+    assert run("tag", "model", "bad.conllu", "--labels", "upos") == text
 
 
 @pytest.mark.parametrize(

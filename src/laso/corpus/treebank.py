@@ -50,7 +50,7 @@ class TreebankSelection(Selection):
         for name in self.labels:
             values = ["_" if value is None else value for value in sentence.column(name)]
             if name == "head":
-                _check_ids(sentence)
+                check_ids(sentence)
                 values = [int(v) if v.isdecimal() and len(v) < 10 else v for v in map(str, values)]
                 _check_tree(sentence, values)
             layers.append(LabelColumn(name, values, False))
@@ -102,7 +102,8 @@ def analysed(sentence: Sentence, words: Any, names: Collection[str] = ()) -> lis
     return layers
 
 
-def _check_ids(sentence: Sentence) -> None:
+def check_ids(sentence: Sentence) -> None:
+    """A head counts words from 1, so other IDs would give it another meaning."""
     for row, given in enumerate(sentence.columns.get("id", ())):
         if str(given) != str(row + 1):
             raise InputError(f"{sentence.place(row)}: word {row + 1} has the ID {given:.20}")

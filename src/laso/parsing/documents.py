@@ -18,7 +18,7 @@ from laso.corpus.reader import Reader
 from laso.corpus.sentence import LabelColumn, Labelled, Sentence, by_sentence
 from laso.corpus.tasks import Analysis
 from laso.corpus.text import words_of
-from laso.corpus.treebank import ParseScores, as_fields
+from laso.corpus.treebank import ParseScores, as_fields, check_ids
 from laso.parsing import drawing
 from laso.parsing.morphology import shaped
 from laso.tagging.documents import OutputOptions
@@ -99,6 +99,7 @@ def tag_file(
         named_alike = options.to is None and target == format_named_by(source)
         if (named_alike or target == sample.format) and FORMATS[sample.format].write:
             target = None  # the input itself, with the fields filled
+        fills_heads = target is None and sample.format == "conllu" and "head" in names
 
         def labelled() -> Iterator[Labelled]:
             full = _BATCH if options.threads == 1 else _SHARED_BATCH
@@ -107,6 +108,8 @@ def tag_file(
                 parts = Parts(batch, inputs)
                 answers = parts.grouped(predict(parts.sentences))
                 for sentence, own, found in zip(batch, inputs, answers, strict=True):
+                    if fills_heads:
+                        check_ids(sentence)
                     item = Labelled(sentence, own, as_fields(list(chain(*found)), names), {})
                     yield from _with_text(item) if target == "conllu" else [item]
                 out.flush()
