@@ -251,3 +251,10 @@ def test_any_contents_under_a_true_checksum_are_a_model_or_an_error():
             outcomes.add(opens_or_is_refused(header, arrays | {name: other}))
         opens_or_is_refused(header, {key: own for key, own in arrays.items() if key != name})
     assert outcomes == {True, False}
+
+
+def test_a_field_that_only_the_first_word_lacks_is_not_dropped():
+    sentences, labels = corpus(2)
+    first = [labels[0][0]._replace(lemma=None), *labels[0][1:]]
+    with pytest.raises(InputError, match="the first word's lemma is None"):
+        laso.Parser().fit(sentences, [first, labels[1]])

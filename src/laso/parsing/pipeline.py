@@ -55,6 +55,9 @@ class Treebank(NamedTuple):
                 columns.setdefault(layer.name, []).extend(layer.labels)
         if not any(words):
             raise InputError(f"the {role}sentences hold no tokens")
+        for index, name in enumerate(() if like else Analysis._fields):
+            if name not in columns and any(word[index] is not None for word in chain(*lists)):
+                raise InputError(f"the first word's {name} is None, but another's is not")
         check_fields(columns, to_learn=True)
         return cls(list(filter(None, words)), columns)
 
