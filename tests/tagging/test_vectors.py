@@ -217,3 +217,12 @@ def test_a_models_pieces_are_read_whatever_marks_them(family, tmp_path):
     assert (found.pieces, found.continuing) == (["a", "cat", "s", "."], [0, 0, 1, 0])
     assert found.rows(1, 4) == pytest.approx(ROWS[1:4], abs=0.01)
     assert found.fold("É") == ("e" if family == "wordpiece" else "É")
+
+
+def test_binary_vectors_are_not_blamed_on_their_encoding(tmp_path):
+    row = np.array([0.1, -0.7], "<f4").tobytes()
+    (file := tmp_path / "news.bin").write_bytes(b"2 2\na " + row + b"\nb " + row)
+    with pytest.raises(laso.InputError, match="seems to be binary; save its vectors as text"):
+        Vectors.read(file)
+    file.write_text("2 2\na 1 2\nb 4 3\n")
+    assert len(Vectors.read(file).keys) == 2

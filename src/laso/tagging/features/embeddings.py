@@ -23,6 +23,7 @@ _LONGEST = 100  # characters in a piece
 _CASED_SHARE = 0.01  # of the words have a capital, unless they were all put in lower case
 _MODEL_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 _FILE_NAME = re.compile(r".*\.(txt|vec|bin|gz|bz2|xz|zip)")
+_BINARY_NAME = re.compile(r".*\.bin(\.(gz|bz2|xz))?")
 _TABLE = re.compile(
     r"(.*\.)?(word_embeddings|embed_tokens|tok_embeddings|wte|shared|embedding)\.weight|embeddings"
 )
@@ -41,7 +42,14 @@ def read_embeddings(name: str, encoding: str) -> Embeddings:
     if path.is_dir():
         found = _from_model(name)
     elif path.exists():
-        found = _from_text(name, encoding)
+        try:
+            found = _from_text(name, encoding)
+        except InputError as error:
+            if not _BINARY_NAME.fullmatch(path.name):
+                raise
+            raise InputError(
+                f"{name} seems to be binary; save its vectors as text, as in a .vec or .txt file"
+            ) from error
     elif _MODEL_NAME.fullmatch(name) and not _FILE_NAME.fullmatch(name):
         found = _from_model(name)
     else:
