@@ -1,12 +1,11 @@
 """Runs a parser over files and texts: to fill them in, to score them, or to annotate them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from typing import Any, TypeAlias
 
 from laso._checks import whole_number
-from laso._errors import InputTypeError
 from laso._files import PathLike, write_text
 from laso.corpus.batches import Parts, batches
 from laso.corpus.document import Document
@@ -21,7 +20,7 @@ from laso.corpus.text import words_of
 from laso.corpus.treebank import ParseScores, as_fields, check_ids
 from laso.parsing import drawing
 from laso.parsing.morphology import shaped
-from laso.tagging.documents import OutputOptions
+from laso.tagging.documents import OutputOptions, passages
 
 Predict: TypeAlias = Callable[[list[list[str]]], list[list[Analysis]]]
 
@@ -59,16 +58,7 @@ class ParsedDocument(Document):
 
 
 def annotate(predict: Predict, reader: Reader, texts: Iterable[Any]) -> Iterator[ParsedDocument]:
-    options = reader.with_tokenizer()
-
-    def passage(number: int, text: object) -> Passage:
-        if not isinstance(text, str):
-            raise InputTypeError(
-                f"text {number} must be a string, not {text!r:.60}; predict takes tokens"
-            )
-        return replace(Passage.of_text("", number, text.replace("\0", " "), options), text=text)
-
-    for batch in batches((passage(*each) for each in enumerate(texts)), _SHARED_BATCH):
+    for batch in batches(passages(reader, texts), _SHARED_BATCH):
         parts = Parts(batch, [[each.column("tokens")] for each in batch])
         answers = parts.grouped(predict(parts.sentences))
         for each, edges, analyses in zip(batch, parts.edges, answers, strict=True):

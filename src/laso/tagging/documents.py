@@ -155,20 +155,21 @@ def unlabelled_sentences(
             yield from by_sentence(Labelled(sentence, selection.read_inputs(sentence), [], {}))
 
 
+def passages(reader: Reader, texts: Iterable[Any]) -> Iterator[Passage]:
+    """Texts from Python, checked and split into tokens."""
+    options = reader.with_tokenizer()
+    for number, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise InputTypeError(
+                f"text {number} must be a string, not {text!r:.60}; predict takes tokens"
+            )
+        yield replace(Passage.of_text("", number, text.replace("\0", " "), options), text=text)
+
+
 def annotate(tagger: BaseTagger, reader: Reader, texts: Iterable[Any]) -> Iterator[Document]:
     if len(reader.reads) > 1:
         raise reader.needs_columns("a text has only words")
-    options = reader.with_tokenizer()
-
-    def passages() -> Iterator[Passage]:
-        for number, text in enumerate(texts):
-            if not isinstance(text, str):
-                raise InputTypeError(
-                    f"text {number} must be a string, not {text!r:.60}; predict takes tokens"
-                )
-            yield replace(Passage.of_text("", number, text.replace("\0", " "), options), text=text)
-
-    for batch in batches(passages(), _SHARED_BATCH):
+    for batch in batches(passages(reader, texts), _SHARED_BATCH):
         parts = Parts(batch, [[each.column("tokens")] for each in batch])
         for passage, own, found in zip(
             batch, parts.edges, _spans(tagger, reader.layers, parts), strict=True
