@@ -143,3 +143,10 @@ def test_a_regular_file_goes_in_runs_and_a_bad_label_there_has_its_line(tmp_path
     file.write_text(f"{text}dog N B-NP\ndog N what\n\n", "utf-8")
     with pytest.raises(laso.InputError, match=f"line {len(text.splitlines()) + 2}: 'what' is not"):
         trained("chunk").evaluate(file)
+
+
+def test_runs_have_a_say_in_which_scheme_the_gold_labels_are_in(tmp_path, monkeypatch):
+    small_pieces(monkeypatch, 1)
+    tagger = laso.Tagger("ner").fit([["Ada", "left"], ["it", "left"]], [["B-PER", "O"], ["O", "O"]])
+    (file := tmp_path / "in.txt").write_text("it O\nleft O\n\n" * 50 + "Ada I-PER\nleft O\n\n" * 9)
+    assert tagger.evaluate(file).accuracy == tagger.evaluate(file, confusions=1).accuracy == 100

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -128,8 +128,8 @@ def evaluate_on(
     judge = None
     for batch in batches(examples, _BATCH):
         if judge is None:
-            plain = (each.layers[-1] for each in batch if not isinstance(each.raw, Run))
-            judge = _Judge(tagger, reader, selection, scheme_of(plain), beam, threads, scores)
+            scheme = scheme_of(chain.from_iterable(map(_last_layers, batch)))
+            judge = _Judge(tagger, reader, selection, scheme, beam, threads, scores)
         for are_runs, own in runs_apart(batch, lambda example: example.raw):
             if are_runs:
                 judge.add_runs(own)
@@ -139,6 +139,15 @@ def evaluate_on(
             on_progress(count_sentences(example.raw for example in batch))
     traces.save()
     return scores
+
+
+def _last_layers(example: Example) -> list[LabelColumn]:
+    """The last layer of its labels. A run has one for each of its sentences."""
+    layer = example.layers[-1]
+    if not isinstance(example.raw, Run):
+        return [layer]
+    edges = pairwise([0, *example.raw.lengths.cumsum().tolist()])
+    return [layer._replace(labels=layer.labels[start:end]) for start, end in edges]
 
 
 class _Judge:
