@@ -129,3 +129,21 @@ def test_a_missing_or_bad_model_is_named(tmp_path):
         nlp.add_pipe("laso", config={"model": model})
         with pytest.raises(error, match=message):
             nlp("text")
+
+
+def test_spans_with_no_type_are_entities_unless_they_are_blocked(tmp_path):
+    nlp = pipeline(laso.Tagger("ner").fit([WORDS], [[tag[0] for tag in SPANS]]), tmp_path)
+    doc = nlp.make_doc("Ada visited New York.")
+    assert [(e.text, e.label_) for e in nlp(doc.text).ents] == [
+        ("Ada", "SPAN"),
+        ("New York", "SPAN"),
+    ]
+    doc.set_ents([], blocked=[doc[3:4]])
+    assert [e.text for e in nlp(doc).ents] == ["Ada"]
+    assert doc[3].ent_iob_ == "B"
+
+
+def test_features_that_spacy_cannot_hold_are_named(tmp_path):
+    parser = laso.Parser().fit([["go"]], [[laso.Analysis("go", "VERB", "Imperative", 0, "root")]])
+    with pytest.raises(laso.InputError, match="Name=Value, but the model gave 'Imperative'"):
+        pipeline(parser, tmp_path)("go")

@@ -21,6 +21,7 @@ from laso._files import PathLike, write_atomically
 
 _CLASSES = {"tagger": "Tagger", "neural-tagger": "NeuralTagger", "parser": "Parser"}
 _FILE = "model.laso"
+_UNNAMED = "SPAN"  # spaCy takes a span with no label for no entity
 
 
 @Language.factory("laso", default_config={"model": None, "spans_key": None})  # type: ignore[untyped-decorator]
@@ -122,12 +123,15 @@ class Component:
                 token.tag_ = label
                 token.pos_ = label if label in IDS else token.pos_
             for start, end, kind in corpus.spans_of(layers[-1]) if has_spans else ():
-                spans.append(Span(doc, tokens[start].i, tokens[end - 1].i + 1, kind))
+                spans.append(Span(doc, tokens[start].i, tokens[end - 1].i + 1, kind or _UNNAMED))
         if has_spans and self._spans_key is not None:
             doc.spans[self._spans_key] = spans
         elif has_spans:  # as with spaCy's own recognizer, entities that are already set stay
-            free = [span for span in spans if not any(token.ent_type for token in span)]
-            doc.set_ents([*doc.ents, *free])
+            free = [
+                span for span in spans if not any(token.ent_iob_ in ("B", "I") for token in span)
+            ]
+            blocked = [doc[t.i : t.i + 1] for t in doc if t.ent_iob_ == "B" and not t.ent_type]
+            doc.set_ents([*doc.ents, *free], blocked=blocked)
 
 
 def _sentences(doc: Doc) -> list[list[Token]]:
@@ -153,7 +157,13 @@ def _fill_parse(doc: Doc, sentences: list[tuple[list[Token], list["parsing.Analy
             if lemma is not None:
                 token.lemma_ = token.text if lemma == "_" else lemma
             if features is not None:
-                token.set_morph(features)
+                try:
+                    token.set_morph(features)
+                except ValueError:
+                    raise InputError(
+                        f"spaCy takes features as Name=Value, but the model gave {features!r}; "
+                        "train it with labels that leave out feats"
+                    ) from None
             if head is not None:
                 arcs[token.i] = (tokens[head - 1].i, relation) if head else (token.i, "ROOT")
     for token in doc:
