@@ -172,6 +172,7 @@ def test_format_version_2_still_predicts_as_it_did(name):
         ("3 2\na 1 2\nb 3 4\n", "promises 3 vectors, but has 2"),
         ("a 1 2 3\nb 3 4 5\nc 1 2", "line 3: expected a word and 3 numbers"),
         ("a 1 2\nb nan 4\n", "line 2"),
+        ("2 2\na 1 2 3\nb 3 4 5\n", "promises 2 numbers a word, but line 2 has more"),
         ("a 1 2\nb c d\n", "line 2"),
         ("word\nlist\n", "line 1"),
         ("", "too few"),

@@ -70,6 +70,10 @@ def _from_text(name: str, encoding: str) -> Embeddings:
         elif line.strip():
             count, last = count + 1, line
             width = width or len(re.findall(r"[ \t]+[^ \t]", line))
+            if count == 1 and promised is not None and len(line.split()) > width + 1:
+                raise InputError(
+                    f"{name} promises {width} numbers a word, but line {number} has more"
+                )
             if len(words) < _MOST_PIECES:
                 word, row = _word_and_vector(line, width, f"{name}, line {number}")
                 if 0 < len(word) <= _LONGEST:

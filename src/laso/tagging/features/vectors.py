@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 
 from laso._errors import InputError
 from laso._files import PathLike
-from laso._learning.weights import Weights
 from laso._modelfile import Arrays
 from laso._native.compiled import Compiled
-from laso._native.lanes import LANES, Floats, aligned_zeros
+from laso._native.lanes import LANES, Floats
 from laso._native.storage import Struct
 from laso.tagging.features.embeddings import Embeddings, read_embeddings
 from laso.tagging.features.hashing import mix
@@ -136,9 +135,7 @@ class Lookup(Struct):
 
     def __init__(self, vectors: Vectors) -> None:
         rows = np.arange(1, len(vectors.keys) + 1, dtype=np.uint32)  # 0 is for no piece
-        self.index = FeatureTable(
-            vectors.keys, rows[:, None], Weights(aligned_zeros(LANES), 0), len(rows)
-        )
+        self.index = FeatureTable.index(vectors.keys, rows)
         self.levels, self.steps, self.letters = vectors.levels, vectors.steps, vectors.letters
         self.continuing = _CONTINUING if vectors.subwords else _OPENING
         self.length = float(vectors.length)
@@ -167,7 +164,7 @@ class Lookup(Struct):
         key = _OPENING
         for place in range(start, end):
             key = mix(key, self._letter(first if place == start else rest, codes[place]))
-        return self._row(key)
+        return self.index.number(key)
 
     def _add_pieces(self, vector: Floats, codes: NDArray[np.uint32], start: int, end: int) -> None:
         """Each counts by its length. A letter that starts no piece is passed over."""
@@ -176,7 +173,7 @@ class Lookup(Struct):
             key, best, length = self.continuing if pieces else _OPENING, 0, 1
             for place in range(start, min(end, start + _LONGEST_PIECE)):
                 key = mix(key, self._letter(_AS_WRITTEN, codes[place]))
-                row = self._row(key)
+                row = self.index.number(key)
                 if row:
                     best, length = row, place + 1 - start
             if best:
@@ -186,9 +183,6 @@ class Lookup(Struct):
 
     def _letter(self, case: int, code: np.uint32) -> int:
         return int(np.int64(self.letters[case, code] if code < _ALPHABETS else code))
-
-    def _row(self, key: int) -> int:
-        return int(np.int64(self.index.slots[self.index.find(key), 1]))
 
     def _add(self, vector: Floats, row: int, times: int) -> None:
         levels, weight, middle = self.levels[row - 1], np.float32(times), np.float32(_MIDDLE)
