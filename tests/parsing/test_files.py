@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -184,3 +185,13 @@ def test_html_draws_an_arc_for_each_word_and_keeps_text_as_text(here):
     (picture,) = map(ElementTree.fromstring, re.findall("<svg.*</svg>", page))
     assert len(picture.findall("path")) == 4
     assert {"<script>&um", "nsubj", "root", "VERB"} <= {each.text for each in picture.iter("text")}
+
+
+@pytest.mark.parametrize("ending", ["html", "conllu"])
+def test_a_document_is_written_as_the_command_writes_it(here, ending):
+    text = "katus geset musum.\n\nstorum hundus gejagt selum."
+    Path("story.txt").write_text(text)
+    laso.write(f"story.{ending}", laso.Parser.load("model").annotate(["", text]))
+    written = Path(f"story.{ending}").read_text()
+    assert written == run("tag", "model", "story.txt", "--document", "--to", ending)
+    assert ("<svg" if ending == "html" else "# text = katus geset musum.\n") in written

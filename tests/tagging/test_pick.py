@@ -58,3 +58,14 @@ def test_a_corpus_is_not_taken_for_two_sentences(tagger):
     ):
         with pytest.raises(laso.InputError, match=r"give its \.sentences"):
             call()
+
+
+def test_the_sentences_of_a_document_keep_their_own_text(tagger, tmp_path):
+    sentences = ["Blick  wug, zorp (dax).", "Fep's niz: tor!"]
+    (tmp_path / "story.txt").write_text(" ".join(sentences))
+    tagger.pick_file(tmp_path / "story.txt", 2, tmp_path / "next.jsonl", document=True)
+    found = list(map(json.loads, (tmp_path / "next.jsonl").read_text().splitlines()))
+    assert sorted(each["text"] for each in found) == sentences
+    spans = [(each["text"], span) for each in found for span in each["spans"]]
+    assert spans
+    assert all(text[span["start"] : span["end"]] == span["text"] for text, span in spans)

@@ -12,6 +12,7 @@ from laso.corpus.document import Document
 from laso.corpus.download import locate
 from laso.corpus.formats.passages import Passage
 from laso.corpus.formats.registry import FORMATS, WRITERS, Readable, files_of, target_of, written
+from laso.corpus.formats.trees import written_parses
 from laso.corpus.lists import labelled_items
 from laso.corpus.options import LabelNames, Names, ReadOptions
 from laso.corpus.reader import Reader, SavedColumns
@@ -196,9 +197,10 @@ def write(
     items = _parsed_items(given, labels) if are_analyses(labels) else labelled_items(given, labels)
     if (first := next(items, None)) and isinstance(first.sentence, Passage) and target == "jsonl":
         target = format or "spans"  # a document keeps its text
-    parsed = first is not None and all(layer.name in Analysis._fields for layer in first.layers)
+    names = {layer.name for layer in first.layers} if first else set()
+    parsed = are_analyses(labels) or (bool(names) and names <= set(Analysis._fields))
     items = chain([first] if first else [], items)
-    _write(path, items, target, scheme, unknown, keep_names=parsed)
+    _write(path, items, target, scheme, unknown, parsed=parsed)
 
 
 def convert(
@@ -293,7 +295,7 @@ def _write(
     scheme: str,
     unknown: str | None,
     *,
-    keep_names: bool = False,
+    parsed: bool = False,
 ) -> None:
     """With no `target`, the labels go back where they were read from."""
     one_of("scheme", scheme, SCHEMES)
@@ -301,13 +303,13 @@ def _write(
 
     def rewritten(item: Labelled) -> Labelled:
         layers = [_in_scheme(item.sentence, layer, scheme, mark) for layer in item.layers]
-        if target and not keep_names:
+        if target and not parsed:
             names = ["pos", "tags"][2 - len(layers) :]
             layers = [layer._replace(name=name) for layer, name in zip(layers, names, strict=True)]
         return item._replace(layers=layers)
 
     with write_text(path) as out:
-        out.writelines(written(map(rewritten, items), target, path))
+        out.writelines((written_parses if parsed else written)(map(rewritten, items), target, path))
 
 
 def _in_scheme(

@@ -9,16 +9,15 @@ from laso._checks import whole_number
 from laso._files import PathLike, write_text
 from laso.corpus.batches import Parts, batches
 from laso.corpus.document import Document
-from laso.corpus.formats.passages import Passage
-from laso.corpus.formats.registry import FORMATS, Readable, format_named_by, target_of, written
+from laso.corpus.formats.registry import FORMATS, Readable, format_named_by, target_of
+from laso.corpus.formats.trees import tree, written_parses
 from laso.corpus.io import known_examples
 from laso.corpus.options import listed
 from laso.corpus.reader import Reader
-from laso.corpus.sentence import LabelColumn, Labelled, Sentence, by_sentence
+from laso.corpus.sentence import Labelled, by_sentence
 from laso.corpus.tasks import Analysis
 from laso.corpus.text import words_of
 from laso.corpus.treebank import ParseScores, as_fields, check_ids
-from laso.parsing import drawing
 from laso.parsing.morphology import shaped
 from laso.tagging.documents import OutputOptions, passages
 
@@ -51,10 +50,12 @@ class ParsedDocument(Document):
         return {"text": self.text, "sentences": shaped(found, self.words)}
 
     def _repr_html_(self) -> str:
-        return "".join(map(drawing.tree, by_sentence(self._labelled(0))))
+        return "".join(map(tree, by_sentence(self._labelled(0))))
 
     def _labelled(self, number: int) -> Labelled:
-        return super()._labelled(number)._replace(layers=as_fields(list(chain(*self.analyses))))
+        words = list(chain(*self.analyses))
+        layers = as_fields(words, () if words else Analysis._fields)  # an empty parse is still one
+        return super()._labelled(number)._replace(layers=layers)
 
 
 def annotate(predict: Predict, reader: Reader, texts: Iterable[Any]) -> Iterator[ParsedDocument]:
@@ -100,14 +101,12 @@ def tag_file(
                 for sentence, own, found in zip(batch, inputs, answers, strict=True):
                     if fills_heads:
                         check_ids(sentence)
-                    item = Labelled(sentence, own, as_fields(list(chain(*found)), names), {})
-                    yield from _with_text(item) if target == "conllu" else [item]
+                    yield Labelled(sentence, own, as_fields(list(chain(*found)), names), {})
                 out.flush()
                 if on_progress:
                     on_progress(len(batch))
 
-        items = labelled()
-        out.writelines(drawing.page(items) if target == "html" else written(items, target, output))
+        out.writelines(written_parses(labelled(), target, output))
 
 
 def evaluate(
@@ -127,17 +126,3 @@ def evaluate(
         if on_progress:
             on_progress(len(batch))
     return scores
-
-
-def _with_text(item: Labelled) -> Iterator[Labelled]:
-    """The sentences of a raw text, with the comment and the marks by which CoNLL-U keeps it."""
-    if not isinstance(whole := item.sentence, Passage) or not whole.size:
-        yield item
-        return
-    joined = {a[1] for a, b in pairwise(whole.offsets) if a[1] == b[0]}
-    marks = ["SpaceAfter=No" if end in joined else "_" for _, end in whole.offsets]
-    parts = by_sentence(item._replace(layers=[*item.layers, LabelColumn("misc", marks, False)]))
-    for part, own in zip(parts, shaped(whole.offsets, (p.inputs[0] for p in parts)), strict=True):
-        text = " ".join(whole.text[own[0][0] : own[-1][1]].split())
-        sentence = Sentence(whole.source, whole.line, len(own), {})
-        yield part._replace(sentence=sentence, notes={"text": text})

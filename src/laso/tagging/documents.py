@@ -32,7 +32,6 @@ from laso.corpus.sentence import (
     SomeRows,
     as_rows,
     by_layer,
-    by_sentence,
     count_of,
     plain_name,
 )
@@ -151,8 +150,9 @@ def unlabelled_sentences(
         reader = replace(reader, reads=wider)
     selection = reader.unlabelled(sample)
     for sentence in map(selection.without_blanks, sample.everything):
-        if sentence.size:
-            yield from by_sentence(Labelled(sentence, selection.read_inputs(sentence), [], {}))
+        for part in sentence.sentences() if isinstance(sentence, Passage) else [sentence]:
+            if part.size:
+                yield Labelled(part, selection.read_inputs(part), [], {})
 
 
 def passages(reader: Reader, texts: Iterable[Any]) -> Iterator[Passage]:

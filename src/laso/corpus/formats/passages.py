@@ -73,6 +73,20 @@ class Passage(Sentence):
             self.starts = sentence_starts(self.text, self.options.language or "en")
         return breaks_at(self.starts, self.offsets)
 
+    def sentences(self) -> Iterator[Self]:
+        """Those of a document, each with its own stretch of the text and no spans. Or itself."""
+        if not (breaks := self.breaks()):
+            yield self
+            return
+        options = replace(self.options, document=False)
+        for start, end in pairwise([0, *breaks, self.size]):
+            first, last = self.offsets[start][0], self.offsets[end - 1][1]
+            text = self.text[first:last]
+            columns = {name: values[start:end] for name, values in self.columns.items()}
+            offsets = [(a - first, b - first) for a, b in self.offsets[start:end]]
+            place = self.source, self.line, end - start
+            yield type(self)(*place, columns, {"text": text}, text, offsets, {}, options)
+
     def names(self) -> list[str]:
         return list(self.columns | self.spans)
 
