@@ -9,6 +9,8 @@ from corpora import Corpus
 
 import laso
 
+_TOY = [["dogs", "bark"]], [["B-NP", "B-VP"]]
+
 
 def timed(job: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any, float]:
     began = perf_counter()
@@ -16,13 +18,13 @@ def timed(job: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any, flo
 
 
 def load_compiled_code() -> None:
-    laso.Tagger().fit([["word"]], [["B-NP"]]).predict_spans([["word"]])
+    laso.Tagger().fit(*_TOY).predict_spans(_TOY[0])
 
 
 def compile_laso() -> None:
     """Keep compilation, and loading its result, out of the timings."""
     for moves in ("token", "chunk"):
-        laso.Tagger(moves=moves).fit([["word"]], [["B-NP"]]).predict_spans([["word"]])
+        laso.Tagger(moves=moves).fit(*_TOY).predict_spans(_TOY[0])
     laso.FeatureTagger().fit([[{"word": "a"}]], [["B-NP"]])
 
 

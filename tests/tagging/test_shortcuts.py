@@ -1,5 +1,6 @@
 """Each shortcut in tagging gives what the long way round gives."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cache
 
@@ -39,6 +40,21 @@ def test_common_tokens_score_as_they_would_without_their_sums(task, options):
     found, expected = fast.search(text, plan), Predictor(fast.spec, fast.table).search(text, plan)
     np.testing.assert_allclose(found.scores, expected.scores, atol=0.01)
     assert np.array_equal(found.moves[0], expected.moves[0])
+
+
+@pytest.mark.parametrize("task", ["chunk", "joint"])
+def test_the_sieve_stops_only_features_that_have_no_weights(task):
+    sieved = trained(task)._predictor
+    table = copy(sieved.table)
+    assert 0 < np.unpackbits(table.sieve).mean() < 1 / 8
+    table.sieve = np.full_like(table.sieve, 0xFF)
+    text = sieved.spec.read(toy.for_task(task, 30, seed=1, noise=0.3)[0])
+    found, expected = (
+        each.search(text, sieved.spec.plan_n_best(3))
+        for each in (sieved, Predictor(sieved.spec, table, sieved.vocabulary))
+    )
+    assert np.array_equal(found.scores, expected.scores)
+    assert np.array_equal(found.moves, expected.moves)
 
 
 @pytest.mark.parametrize("common", [["dog"], ["dog", "N"] * 3, ["", ""], ["\ud800", "N", "x"]])

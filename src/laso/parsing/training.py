@@ -132,7 +132,8 @@ class ArcTrainee(TableTrainee):
     def dev_score(self) -> float | None:
         if self._dev is None:
             return None
-        return self._dev.las(ArcPredictor(self._spec, self._averaged_table()))
+        with self._averaged_table() as table:
+            return self._dev.las(ArcPredictor(self._spec, table))
 
     def model(self) -> ArcModel:
         return ArcModel(self._spec, Quantised.of(self.result(self._settings.prune, _FULL_PRUNING)))

@@ -7,7 +7,7 @@ import numpy as np
 from laso._learning.weights import Delta
 from laso._native.lanes import LANES, Floats, add, aligned_zeros, load, prefetch, store
 from laso._native.storage import Record, Struct, array_of
-from laso.tagging.features.hashing import MASK, mix
+from laso.tagging.features.hashing import MASK, mix, signed
 from laso.tagging.features.source import TokenFeatures, TokenVectors
 from laso.tagging.features.templates import (
     BLANK,
@@ -86,10 +86,12 @@ class LayerScorer(Struct):
         )
         padded = [atoms + [BLANK] * (MAX_PATH_ATOMS - len(atoms)) for atoms in paths]
         self.path_atoms = np.array(padded, np.uint32).reshape(-1, MAX_PATH_ATOMS)
-        self.keys = np.zeros((len(templates), memory.views.values.shape[1]), np.int64)
-        self.token_slots = np.zeros(ends[-1], np.uint32)
+        self.keys = np.zeros((len(templates), memory.views.values.shape[1]), np.uint32)
+        self.first_path = ends[-1]
         # The keys to look up for a position are those from its start up to the next one's.
         self.token_keys = np.zeros(ends[-1] * self.keys.shape[1] + 2 * _AHEAD, np.uint32)
+        self.token_slots = np.zeros(len(self.token_keys), np.uint32)
+        self.found_from = self.found_to = 0  # the run of keys whose slots are known
         self.starts = np.zeros(self.keys.shape[1], np.int64)
         self.path_keys = np.zeros(len(paths), np.int64)
         self.path_slots = np.zeros(len(paths), np.uint32)
@@ -117,13 +119,14 @@ class LayerScorer(Struct):
                 views.values[atom.view_id, REACH + atom.offset :],
             )
             for position in range(length):
-                keys[position] = mix(keys[position], values[position])
+                keys[position] = mix(signed(keys[position]), signed(values[position]))
         if dropout:
             self._drop_out(length, dropout, salt)
         self._list_token_keys()
         self.forget_scores()
 
     def forget_scores(self) -> None:
+        self.found_from = self.found_to = 0
         for row in range(len(self.scored_positions)):
             self.scored_positions[row] = -1
 
@@ -163,9 +166,9 @@ class LayerScorer(Struct):
         self.forget_scores()  # the weights are about to change
 
     def key(self, template: int, position: int, row: int) -> int:
-        if template < len(self.token_slots):
-            return int(self.keys[template, position])
-        return self._path_key(template - len(self.token_slots), position, row)
+        if template < self.first_path:
+            return signed(self.keys[template, position])
+        return self._path_key(template - self.first_path, position, row)
 
     def _drop_out(self, length: int, rate: float, salt: int) -> None:
         """Hide a random share of the features, so that the model leans on none too much."""
@@ -188,23 +191,28 @@ class LayerScorer(Struct):
                     size = self._list_keys(size, position, group.first, group.end)
             self.starts[position + 1] = size
         for entry in range(2 * _AHEAD):
-            self.table.prefetch_slot(self._token_key(entry))
+            self.table.prefetch_slot(signed(self.token_keys[entry]))
 
     def _list_keys(self, size: int, position: int, first: int, end: int) -> int:
         for template in range(first, end):
-            self.token_keys[size] = self.keys[template, position]
-            size += 1
+            key = self.token_keys[size] = signed(self.keys[template, position])
+            size += self.table.may_have(key)
         return size
 
-    def _token_key(self, entry: int) -> int:
-        return int(np.int64(self.token_keys[entry]))  # Numba's `int` would leave it unsigned
-
     def _find_token(self, position: int) -> None:
+        """Find the slots of its keys, and of a few more, whose weights then have time to come."""
         first = self.starts[position]
-        for entry in range(first, self.starts[position + 1]):
-            self.table.prefetch_slot(self._token_key(entry + 2 * _AHEAD))
-            self.table.prefetch_likely_weights(self._token_key(entry + _AHEAD))
-            self.token_slots[entry - first] = self.table.find(self._token_key(entry))
+        if self.found_from <= first <= self.found_to:
+            first = self.found_to
+        else:
+            self.found_from = first
+        end = min(self.starts[position + 1] + _AHEAD, self.starts[self.memory.views.length])
+        for entry in range(first, end):
+            self.table.prefetch_slot(signed(self.token_keys[entry + _AHEAD]))
+            slot = self.table.find(signed(self.token_keys[entry]))
+            self.table.prefetch_weights(slot)
+            self.token_slots[entry] = slot
+        self.found_to = max(first, end)
         for index in range(len(self.groups)):
             start = self._sums_start(position + 2, index)
             for block in range(self.blocks):
@@ -212,7 +220,7 @@ class LayerScorer(Struct):
 
     def _score_token(self, position: int, start: int) -> None:
         """Fill `token_scores` from `start` on, once the token's features are found."""
-        found = self.token_slots[: self.starts[position + 1] - self.starts[position]]
+        found = self.token_slots[self.starts[position] : self.starts[position + 1]]
         for block in range(self.blocks):
             lanes = load(self.zeros, 0)
             for index in range(len(self.groups)):
@@ -237,5 +245,5 @@ class LayerScorer(Struct):
         total = 0
         for atom in range(MAX_PATH_ATOMS):
             total += self.memory.rows[row, self.path_atoms[path, atom]] * _SPREAD[atom]
-        key = self.keys[len(self.token_slots) + path, position]
+        key = signed(self.keys[self.first_path + path, position])
         return NO_FEATURE if key == NO_FEATURE else mix(key, total & MASK)

@@ -15,12 +15,13 @@ from laso._native.compiled import Compiled
 from laso._native.lanes import LANES, Floats, add, aligned_zeros, load, prefetch
 from laso._native.storage import Struct
 from laso._search.nodes import NONE
-from laso.tagging.features.hashing import BITS
+from laso.tagging.features.hashing import BITS, signed
 
 LABEL_BITS = 16  # an update names a weight by its key and, in the low bits, its label
 NO_FEATURE = 0  # the key of an empty slot
 _LONGEST_RUN = 1000  # of full slots: hashes never come near it
 _AT_ONCE = 1 << 14  # features or weights: more would take more memory than the table
+_SIEVE_BITS = 3  # so that at most one absent key in eight gets through
 _KEY = 0  # a slot is its key, then where each of its blocks starts in the weights
 
 
@@ -49,12 +50,17 @@ class FeatureTable(Struct):
         self.values: Floats = np.asarray(weights.values)
         self.blocks = starts.shape[1]
         self.slots = np.zeros(((1 << bits) + room + 1, 1 + self.blocks), np.uint32)
+        # A bit for each range of keys: 0 if the table has none of them, and never will.
+        self.sieve, self.sieve_shift = np.full(1, 0xFF, np.uint8), BITS
         if len(keys):
             Compiled(self).call("insert", np.array(keys), np.ascontiguousarray(starts))
 
     @classmethod
     def frozen(cls, sparse: SparseWeights, n_labels: int) -> Self:
-        """Features with more weights are met more often, so they come first, and lie together."""
+        """For prediction: it takes no more features.
+
+        Those with more weights are met more often, so they come first, and lie together.
+        """
         firsts = np.flatnonzero(first_of_each(sparse.keys))
         counts = np.diff(firsts, append=len(sparse.keys))
         order = np.argsort(~counts.astype(np.uint16), kind="stable")
@@ -71,7 +77,12 @@ class FeatureTable(Struct):
         for part in parts:
             blocks, lanes = np.divmod(sparse.labels[part], LANES)
             values[starts[rows[part], blocks] + lanes] = sparse.values[part]
-        return cls(sparse.keys[firsts[order]], starts, Weights(values, 0), len(order))
+        table = cls(sparse.keys[firsts[order]], starts, Weights(values, 0), len(order))
+        bits = min(len(order).bit_length() + _SIEVE_BITS, BITS)
+        present = np.zeros(1 << bits, bool)
+        present[sparse.keys[firsts] >> (BITS - bits)] = True
+        table.sieve, table.sieve_shift = np.packbits(present, bitorder="little"), BITS - bits
+        return table
 
     @classmethod
     def index(cls, keys: NDArray[np.uint32], numbers: NDArray[np.integer[Any]]) -> Self:
@@ -85,10 +96,11 @@ class FeatureTable(Struct):
         starts = np.zeros((0, 1), np.uint32)
         return cls(starts[:, 0], starts, weights, room=0)
 
-    def over(self, values: Floats) -> Self:
-        """The same features, with other values for their weights."""
+    def over(self, values: Floats, scale: float) -> Self:
+        """The same features, with `scale` times these values for their weights."""
         twin = copy(self)
         twin.weights, twin.values = Weights(values, 0), values
+        twin.weights.scale = scale
         return twin
 
     def contents(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
@@ -117,8 +129,8 @@ class FeatureTable(Struct):
 
     def insert(self, keys: NDArray[np.uint32], starts: NDArray[np.uint32]) -> None:
         for row in range(len(keys)):
-            self.prefetch_slot(int(np.int64(keys[min(row + 16, len(keys) - 1)])))
-            slot = self.find(int(np.int64(keys[row])))
+            self.prefetch_slot(signed(keys[min(row + 16, len(keys) - 1)]))
+            slot = self.find(signed(keys[row]))
             self.slots[slot, _KEY] = keys[row]
             for block in range(self.blocks):
                 self.slots[slot, 1 + block] = starts[row, block]
@@ -131,12 +143,17 @@ class FeatureTable(Struct):
             slot += 1
         return slot
 
+    def may_have(self, key: int) -> int:
+        """1 or 0. Many of a text's features have no weights, and this is cheaper than `find`."""
+        place = key >> self.sieve_shift
+        return (signed(self.sieve[place >> 3]) >> (place & 7)) & 1
+
     def prefetch_slot(self, key: int) -> None:
         prefetch(self.slots, (key >> self.shift) * self.slots.shape[1])
 
     def number(self, key: int) -> int:
         """What an `index` has for the key, or 0."""
-        return int(np.int64(self.slots[self.find(key), 1]))
+        return signed(self.slots[self.find(key), 1])
 
     def prefetch_weights(self, slot: int) -> None:
         """Fetch its blocks for the commonest labels."""

@@ -1,7 +1,8 @@
 """Trains a table of weights in compiled code, for a tagger or for the parser."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import cast
 
 import numpy as np
@@ -75,7 +76,7 @@ class LearnJob(Struct, ABC):
         self.codes, self.lengths = text.codes, text.lengths
         self.first_tokens = np.cumsum(self.lengths) - self.lengths
         self.offsets = text.offsets()
-        self.is_over = False
+        self.is_summed = False
 
     def learn(self, order: NDArray[np.int64], salt: int) -> tuple[int, int]:
         """Counts the sentences that it got through, and the mistakes."""
@@ -86,11 +87,15 @@ class LearnJob(Struct, ABC):
             done += 1
         return done, mistakes
 
-    def average(self, averages: Floats, is_last: bool) -> None:
-        """The last may be written over what it is made from, so it is not made twice."""
-        if not self.is_over:
-            self.table.weights.average(averages, self.trainer.updater.unit)
-            self.is_over = is_last
+    def sum_up(self, wanted: bool) -> None:
+        """Turn the weights' `lag` into their sums over all examples, or back: it is one formula.
+
+        A third array of this size would be the peak of memory.
+        """
+        weights = self.table.weights
+        if wanted != self.is_summed:
+            weights.average(weights.lag, 1 / weights.examples)
+            self.is_summed = wanted
 
     @abstractmethod
     def present(self, sentence: int, salt: int) -> None:
@@ -113,13 +118,11 @@ class TableTrainee(ABC):
         self._learned, self._seed, self._keeps_best = learned, seed, keeps_best
         self._report = on_progress or (lambda sentences: None)
         self._examples_before = learned.weights.examples
-        self._averaged: Floats | None = None
-        self._kept: Floats | None = None
+        self._kept: tuple[Floats, float] | None = None
         self._result: SparseWeights | None = None
         self._job = self._make_room()
 
     def learn(self, order: NDArray[np.int64], epoch: int) -> int:
-        self._averaged = None
         salt, mistakes = mix(mix(self._seed & MASK, 1), epoch), 0
         while len(order):
             done, made = self._job.call("learn", order[:_BATCH], salt)
@@ -133,7 +136,8 @@ class TableTrainee(ABC):
 
     def keep(self) -> None:
         if self._keeps_best:
-            self._kept = self._averages()
+            with self._sums() as (sums, scale):
+                self._kept = sums.copy(), scale
 
     def stop(self) -> bool:
         """After an interruption: whether anything was learned."""
@@ -147,15 +151,13 @@ class TableTrainee(ABC):
         A model of fewer blocks than `full_size` is pruned less.
         """
         if self._result is None:
-            learned, kept = self._learned, self._kept
-            if kept is None:  # a third array of this size would be the peak of memory
-                size, is_last = learned.weights.size, not learned.goes_on
-                kept = np.asarray(learned.weights.lag)[:size] if is_last else aligned_zeros(size)
-                self._job.call("average", kept, is_last)
-            share = min(1.0, len(kept) / LANES / full_size)
-            self._result = learned.table.sparse(kept, share * prune)
-            del self._job
-            self._kept = self._averaged = None
+            learned = self._learned
+            with nullcontext(self._kept) if self._kept else self._sums() as (sums, scale):
+                share = min(1.0, len(sums) / LANES / full_size)
+                found = learned.table.sparse(sums, share * prune / scale)
+            np.multiply(found.values, scale, out=found.values)
+            self._result, self._kept = found, None
+            del self._job, sums
             if not learned.goes_on:
                 learned.weights.values = learned.weights.lag = aligned_zeros(0)
                 learned.table = FeatureTable.empty(learned.weights)
@@ -165,13 +167,17 @@ class TableTrainee(ABC):
     def _make_room(self) -> Compiled:
         """A `LearnJob` on a larger table."""
 
-    def _averaged_table(self) -> FeatureTable:
-        return self._learned.table.over(self._averages())
+    @contextmanager
+    def _averaged_table(self) -> Iterator[FeatureTable]:
+        with self._sums() as (sums, scale):
+            yield self._learned.table.over(sums, scale)
 
-    def _averages(self) -> Floats:
-        """In units of one update, whichever the rule, as the beam's gap is."""
-        if self._averaged is None:
-            averaged = aligned_zeros(self._learned.weights.size)
-            self._job.call("average", averaged, False)
-            self._averaged = averaged
-        return self._averaged
+    @contextmanager
+    def _sums(self) -> Iterator[tuple[Floats, float]]:
+        """With the factor that makes them means, in units of one update, as the gap is."""
+        weights, unit = self._learned.weights, self._learned.updater.unit
+        try:
+            self._job.call("sum_up", True)
+            yield np.asarray(weights.lag)[: weights.size], 1 / (weights.examples * unit)
+        finally:
+            self._job.call("sum_up", False)

@@ -90,10 +90,11 @@ class TaggerTrainee(TableTrainee):
         if self._dev is None or self._epoch > self._watch_until:
             return None
         spec = self._run.spec
-        predictor = Predictor(spec, self._averaged_table())
-        if self._run.dev is None and self._epoch == self._watch_until:
-            self.calibration = calibrate(predictor, self._dev)
-        return self._dev.score(predictor.predict(self._dev.sentences, spec.plan()))
+        with self._averaged_table() as table:
+            predictor = Predictor(spec, table)
+            if self._run.dev is None and self._epoch == self._watch_until:
+                self.calibration = calibrate(predictor, self._dev)
+            return self._dev.score(predictor.predict(self._dev.sentences, spec.plan()))
 
     def kept_weights(self) -> SparseWeights:
         return self.result(self._run.preset.prune, _FULL_PRUNING)

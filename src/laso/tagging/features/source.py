@@ -19,7 +19,7 @@ from laso._modelfile import Arrays
 from laso._native.lanes import LANES, Floats, add, aligned_zeros, load, store, times
 from laso._native.storage import Struct
 from laso.corpus.sentence import MAX_SENTENCE
-from laso.tagging.features.hashing import MASK, hash_text, mix
+from laso.tagging.features.hashing import MASK, hash_text, mix, signed
 from laso.tagging.features.strings import plain_codes
 from laso.tagging.table import LABEL_BITS, NO_FEATURE, FeatureTable
 
@@ -129,7 +129,7 @@ class TokenFeatures(Struct):
                 delta.add((key << LABEL_BITS) | label, factor * value)
 
     def _key(self, entry: int) -> int:
-        return int(np.int64(self.keys[entry]))  # Numba's `int` would leave it unsigned
+        return signed(self.keys[entry])
 
     def _value(self, entry: int) -> np.float32:
         shown = mix(mix(self.salt, entry & MASK), 0) >= self.cut

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from laso._errors import InputError
 from laso._native.lanes import prefetch
 from laso._native.storage import Record, Struct, array_of
-from laso.tagging.features.hashing import MASK, hash_text, mix
+from laso.tagging.features.hashing import MASK, hash_text, mix, signed
 from laso.tagging.labels import BEGIN, END, INSIDE, SINGLE, Label
 from laso.tagging.table import FeatureTable
 
@@ -82,7 +82,7 @@ class Views(Struct):
         self.views = array_of(_View, views)
         self.known = known or KnownTokens.none(len(views))
         room = (max_length + 2 * REACH + STRIDE) | 1  # even rows would compete for cache lines
-        self.values = np.full((len(views), room), _BEFORE, np.int64)
+        self.values = np.full((len(views), room), _BEFORE, np.uint32)
         self.numbers = np.zeros(room, np.int64)
         self.hashes = np.zeros(max_length, np.int64)
         self.columns = columns
@@ -232,7 +232,8 @@ class Registers(Struct):
                 if register.view_id < 0:
                     value = self.rows[source, register.source]
                 else:
-                    value = self.views.values[register.view_id, REACH + position + register.offset]
+                    place = REACH + position + register.offset
+                    value = signed(self.views.values[register.view_id, place])
                 if register.holds == MARK:
                     held = label.mark
                 elif register.holds == COPY:

@@ -17,7 +17,7 @@ from laso._native.compiled import Compiled
 from laso._native.lanes import LANES, Floats
 from laso._native.storage import Struct
 from laso.tagging.features.embeddings import Embeddings, read_embeddings
-from laso.tagging.features.hashing import mix
+from laso.tagging.features.hashing import mix, signed
 from laso.tagging.features.source import FeatureSource, Stored, codes_of, composed
 from laso.tagging.table import NO_FEATURE, FeatureTable, is_crowded
 
@@ -182,7 +182,7 @@ class Lookup(Struct):
             start += length
 
     def _letter(self, case: int, code: np.uint32) -> int:
-        return int(np.int64(self.letters[case, code] if code < _ALPHABETS else code))
+        return signed(self.letters[case, code] if code < _ALPHABETS else code)
 
     def _add(self, vector: Floats, row: int, times: int) -> None:
         levels, weight, middle = self.levels[row - 1], np.float32(times), np.float32(_MIDDLE)

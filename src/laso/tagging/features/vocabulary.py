@@ -82,7 +82,7 @@ class Vocabulary(NamedTuple):
         if not len(keys) or is_crowded(keys):
             return None
         order = np.argsort(firsts)
-        values = views.values[:, REACH - 1 : REACH + count]
+        values = views.values[:, REACH - 1 : REACH + count].astype(np.int64)
         tokens = KnownTokens(
             FeatureTable.index(keys[order], firsts[order] + 1), values.T.astype(np.uint32, "C")
         )
