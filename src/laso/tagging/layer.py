@@ -242,8 +242,12 @@ class LayerScorer(Struct):
         return int(number * self.sums_of_token + group * self.table.blocks * LANES)
 
     def _path_key(self, path: int, position: int, row: int) -> int:
-        total = 0
-        for atom in range(MAX_PATH_ATOMS):
-            total += self.memory.rows[row, self.path_atoms[path, atom]] * _SPREAD[atom]
+        rows, atoms = self.memory.rows, self.path_atoms
+        total = (  # a loop over a tuple would compile to a jump for each item
+            rows[row, atoms[path, 0]] * _SPREAD[0]
+            + rows[row, atoms[path, 1]] * _SPREAD[1]
+            + rows[row, atoms[path, 2]] * _SPREAD[2]
+            + rows[row, atoms[path, 3]] * _SPREAD[3]
+        )
         key = signed(self.keys[self.first_path + path, position])
         return NO_FEATURE if key == NO_FEATURE else mix(key, total & MASK)

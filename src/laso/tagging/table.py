@@ -77,7 +77,8 @@ class FeatureTable(Struct):
         for part in parts:
             blocks, lanes = np.divmod(sparse.labels[part], LANES)
             values[starts[rows[part], blocks] + lanes] = sparse.values[part]
-        table = cls(sparse.keys[firsts[order]], starts, Weights(values, 0), len(order))
+        room = len(order) * 3 // 2  # spare slots keep probes short
+        table = cls(sparse.keys[firsts[order]], starts, Weights(values, 0), room)
         bits = min(len(order).bit_length() + _SIEVE_BITS, BITS)
         present = np.zeros(1 << bits, bool)
         present[sparse.keys[firsts] >> (BITS - bits)] = True

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import cast
 
 import numpy as np
@@ -136,12 +136,11 @@ class TableTrainee(ABC):
 
     def keep(self) -> None:
         if self._keeps_best:
-            with self._sums() as (sums, scale):
-                self._kept = sums.copy(), scale
+            self._kept = self._copied_sums()
 
     def stop(self) -> bool:
         """After an interruption: whether anything was learned."""
-        if self._result is None:
+        if hasattr(self, "_job"):
             self._job.copy_back()
         return self._learned.weights.examples > self._examples_before
 
@@ -152,14 +151,18 @@ class TableTrainee(ABC):
         """
         if self._result is None:
             learned = self._learned
-            with nullcontext(self._kept) if self._kept else self._sums() as (sums, scale):
-                share = min(1.0, len(sums) / LANES / full_size)
-                found = learned.table.sparse(sums, share * prune / scale)
-            np.multiply(found.values, scale, out=found.values)
-            self._result, self._kept = found, None
-            del self._job, sums
+            if self._kept is None:
+                self._kept = self._copied_sums() if learned.goes_on else self._sum_up()
+            vars(self).pop("_job", None)  # Ctrl-C may bring us here twice
             if not learned.goes_on:
                 learned.weights.values = learned.weights.lag = aligned_zeros(0)
+                learned.table.values = aligned_zeros(0)
+            sums, scale = self._kept
+            share = min(1.0, len(sums) / LANES / full_size)
+            found = learned.table.sparse(sums, share * prune / scale)
+            np.multiply(found.values, scale, out=found.values)
+            self._result, self._kept = found, None
+            if not learned.goes_on:
                 learned.table = FeatureTable.empty(learned.weights)
         return self._result
 
@@ -169,15 +172,17 @@ class TableTrainee(ABC):
 
     @contextmanager
     def _averaged_table(self) -> Iterator[FeatureTable]:
-        with self._sums() as (sums, scale):
-            yield self._learned.table.over(sums, scale)
-
-    @contextmanager
-    def _sums(self) -> Iterator[tuple[Floats, float]]:
-        """With the factor that makes them means, in units of one update, as the gap is."""
-        weights, unit = self._learned.weights, self._learned.updater.unit
         try:
-            self._job.call("sum_up", True)
-            yield np.asarray(weights.lag)[: weights.size], 1 / (weights.examples * unit)
+            yield self._learned.table.over(*self._sum_up())
         finally:
             self._job.call("sum_up", False)
+
+    def _copied_sums(self) -> tuple[Floats, float]:
+        with self._averaged_table() as table:
+            return table.values.copy(), table.weights.scale
+
+    def _sum_up(self) -> tuple[Floats, float]:
+        """The sums, and the factor that makes them means, in units of one update, as the gap is."""
+        weights, unit = self._learned.weights, self._learned.updater.unit
+        self._job.call("sum_up", True)
+        return np.asarray(weights.lag)[: weights.size], 1 / (weights.examples * unit)

@@ -55,7 +55,7 @@ def _stretches(source: Source, *, keep_tabs: bool) -> Iterator[Paragraph]:
     ends = " " if keep_tabs else " \t"
     line, held, count, size = 1, list[str](), 0, 0
     for piece in source.pieces():
-        if " \n" in piece or "\t\n" in piece:
+        if " \n" in piece or ("\t" in piece and "\t\n" in piece):  # one character is found sooner
             lines = piece.split("\n")
             piece = "\n".join([each.rstrip(ends) if each.strip(" \t") else "" for each in lines])
         held.append(piece)
