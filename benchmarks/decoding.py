@@ -115,7 +115,8 @@ def with_generate(job, *, sort=False, drop_in=False):
     return run
 
 
-def with_decoder(job, *, loaded=False, **options):
+def with_decoder(job, *, loaded=False, early=False, **options):
+    rule = {"early_stopping": True} if early else {}  # CTranslate2's
     options |= {"all_settings": job.settings is None, "language": "en" if job.hears else None}
     if loaded:
         decoder = TextDecoder(*load(job), **options)
@@ -131,6 +132,7 @@ def with_decoder(job, *, loaded=False, **options):
             laso.Beam(settings["num_beams"]) if "num_beams" in settings else None,
             batch_size=job.batch_size,
             constraints=catalogue,
+            **rule,
             **{ours: settings[theirs] for theirs, ours in names.items() if theirs in settings},
         )
         return [result.best.text if result.best else "" for result in results]
@@ -171,6 +173,8 @@ CONTENDERS = {
     "generate-sorted": partial(with_generate, sort=True),
     "drop-in-sorted": partial(with_generate, sort=True, drop_in=True),
     "laso-int8": partial(with_decoder, int8=True),
+    "laso-early": partial(with_decoder, early=True),
+    "laso-early-int8": partial(with_decoder, early=True, int8=True),
     "laso-loaded-model": partial(with_decoder, loaded=True),
     "laso-no-onednn": partial(with_decoder, onednn=False),
     "ctranslate2": partial(with_ctranslate2, compute_type="float32"),
