@@ -119,10 +119,9 @@ def test_a_limit_beyond_64_bits_is_no_limit():
     ids=["search", "training"],
 )
 @pytest.mark.parametrize(("width", "length"), [(2, 2000), (2000, 1002)], ids=["long", "wide"])
-def test_ctrl_c_stops_compiled_code_and_leaves_it_fit_for_use(work, width, length):
+def test_ctrl_c_stops_compiled_code_and_leaves_it_fit_for_use(work, width, length, ctrl_c):
     before = list(work(Choices(length=3)))
     slow = Choices(range(width), length=length, effort=5_000_000)  # about 20 s of work
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer, began = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]), time.process_time()
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -130,6 +129,5 @@ def test_ctrl_c_stops_compiled_code_and_leaves_it_fit_for_use(work, width, lengt
             work(slow)
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, handler)
     assert time.process_time() - began < 3
     assert list(work(Choices(length=3))) == before

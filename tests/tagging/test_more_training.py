@@ -88,7 +88,7 @@ def interrupt_after(calls):
     return count
 
 
-def test_a_second_ctrl_c_does_not_lose_the_model(monkeypatch):
+def test_a_second_ctrl_c_does_not_lose_the_model(monkeypatch, ctrl_c):
     def press(*_):
         signal.raise_signal(signal.SIGINT)
 
