@@ -69,8 +69,10 @@ def test_format_version_2_still_predicts_as_it_did():
     assert laso.load(MODELS / "neural-v2.laso").predict(sentences) == labels
 
 
+@pytest.mark.parametrize("bfloat16", [False, True])
 @pytest.mark.parametrize("architecture", ENCODERS)
-def test_each_architecture_is_saved_whole(architecture, tmp_path):
+def test_each_architecture_is_saved_whole(architecture, bfloat16, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bfloat16)
     folder = write_encoder(tmp_path, architecture=architecture)
     source, words = Encoder(pretrained(folder, 4), 4), ["the", "R2-D2", "sees"] * 20
     source.round_weights()

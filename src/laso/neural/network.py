@@ -1,7 +1,7 @@
 """A Hugging Face encoder that reads words, and a head that scores each word's labels."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
@@ -102,7 +102,7 @@ class Network(nn.Module):
     def states(self, sentences: Sequence[Sequence[str]]) -> Tensor:
         """What the head reads, a row for each word."""
         windows = sorted(self.splitter.windows(sentences), key=lambda window: len(window.ids))
-        with _quickest_precision(self.device):
+        with _quickest_precision(self.device, self.encoder.config.model_type):
             states = torch.cat([self._encode(batch) for batch in _batches(windows)]).float()
         words = [each.first + word for each in windows for word in range(len(each.places))]
         return states[torch.tensor(words, device=self.device).argsort()]
@@ -136,8 +136,10 @@ def _batches(windows: list[Window]) -> Iterator[list[Window]]:
     yield batch
 
 
-def _quickest_precision(device: torch.device) -> AbstractContextManager[Any]:
+def _quickest_precision(device: torch.device, architecture: str) -> AbstractContextManager[Any]:
     """bfloat16 where the hardware multiplies it. Elsewhere it is slower than float32."""
+    if architecture == "deberta":  # it masks with float32's least value, which overflows
+        return nullcontext()
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.autocast("cuda", torch.bfloat16, enabled=native)
