@@ -102,7 +102,7 @@ def test_a_saved_pipeline_runs_elsewhere_in_two_processes(tmp_path):
         "print([[(t.head.i, t.dep_) for t in doc] for doc in docs])"
     )
     command = [sys.executable, "-c", program, tmp_path / "saved", TEXT]
-    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    printed = subprocess.check_output(command, text=True)
     assert printed.strip() == str([[(t.head.i, t.dep_) for t in nlp(TEXT)]] * 4)
 
 
