@@ -217,6 +217,7 @@ def test_stop_strings_and_a_pipeline():
             tokenizer=tokenizer,
         )
         assert cut.tolist() != plain.tolist()
+    tokenizer = copy.deepcopy(tokenizer)  # a pipeline makes it pad on the left
     pipe = transformers.pipeline("text-generation", model=tiny.model("gpt2"), tokenizer=tokenizer)
     options = {"num_beams": 3, "max_new_tokens": 6, "do_sample": False}
     assert pipe(TEXTS, **options, custom_generate=laso.generate) == pipe(TEXTS, **options)

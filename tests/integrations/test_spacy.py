@@ -126,7 +126,8 @@ def test_a_missing_or_bad_model_is_named(tmp_path):
         (str(tmp_path / "bad"), laso.InputError, "bad: .* not a laso model"),
     ):
         nlp = spacy.blank("en")
-        nlp.add_pipe("laso", config={"model": model})
+        component = nlp.add_pipe("laso", config={"model": model})
+        assert not hasattr(component, "model")  # spaCy would read it, and so open the file
         with pytest.raises(error, match=message):
             nlp("text")
 

@@ -387,6 +387,7 @@ def test_training_makes_the_beam_find_the_targets(when, margin):
         ([[1], [1, 2]], {"eos": None}, "input 1, step 1: the target must end in step 2"),
         ([], {}, "input 1: the target is empty"),
         ([1, -100, END], {}, "a token id in target 1 must be at least 0"),
+        ([-100, 1, END], {}, "starts with -100: pad targets on the right"),
         ("text", {}, "target 1 must be token ids"),
     ],
 )

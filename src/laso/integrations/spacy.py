@@ -45,8 +45,8 @@ class Component:
         self._data = Path(model).read_bytes() if model and Path(model).is_file() else None
 
     @cached_property
-    def model(self) -> Any:
-        """The `laso.Tagger`, `laso.NeuralTagger` or `laso.Parser`."""
+    def _model(self) -> Any:
+        """The tagger or parser. Not named `model`, which spaCy reads while it builds a pipeline."""
         from laso._modelfile import kind_of
 
         data = self.to_bytes()
@@ -66,9 +66,9 @@ class Component:
         while batch := list(islice(rest, batch_size)):
             sentences = list(map(_sentences, batch))
             inputs = [self._inputs(tokens) for own in sentences for tokens in own]
-            answers = iter(self.model.predict(inputs))
+            answers = iter(self._model.predict(inputs))
             for doc, own in zip(batch, sentences, strict=True):
-                fill = _fill_parse if isinstance(self.model, parsing.Parser) else self._fill_tags
+                fill = _fill_parse if isinstance(self._model, parsing.Parser) else self._fill_tags
                 fill(doc, list(zip(own, answers, strict=False)))
                 yield doc
 
@@ -81,7 +81,7 @@ class Component:
 
     def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
         self._data = data
-        for name in ("model", "_kinds"):
+        for name in ("_model", "_kinds"):
             vars(self).pop(name, None)
         return self
 
@@ -96,16 +96,16 @@ class Component:
         return self.from_bytes(self._path.read_bytes())
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "model"}
+        return {name: value for name, value in vars(self).items() if name != "_model"}
 
     @cached_property
     def _kinds(self) -> tuple[bool, bool]:
         """Whether a tagger gives plain labels, and whether it gives spans."""
-        return self.model.task in ("pos", "joint"), self.model.task != "pos"
+        return self._model.task in ("pos", "joint"), self._model.task != "pos"
 
     def _inputs(self, tokens: list[Token]) -> list[Any]:
         words = [token.text.replace("\0", " ") for token in tokens]
-        if len(columns := getattr(self.model, "columns_", ["word"])) == 1:
+        if len(columns := getattr(self._model, "columns_", ["word"])) == 1:
             return words
         tags = [token.tag_ or token.pos_ for token in tokens]
         if columns[1:] != ["pos"] or not all(tags):

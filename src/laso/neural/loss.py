@@ -61,7 +61,7 @@ def search_loss(
 
     `model` is a `BatchModel` whose scores may be any numbers; minus infinity forbids a token. Each
     target is a list of ids that ends in `eos`, or several such lists, of which any is right. With
-    `eos=None`, every output is as long as its target. Padding with -100 is ignored.
+    `eos=None`, every output is as long as its target. Padding on the right with -100 is ignored.
 
     `model` may also be a `TextDecoder` around a Hugging Face model that is being trained. Inputs
     and targets are then texts or token ids, scores are log-probabilities, and `eos` is left out.
@@ -222,4 +222,8 @@ def _unpadded(target: Any) -> Any:
         end = target.index(_IGNORED)
         if all(token == _IGNORED for token in target[end:]):
             return target[:end]
+        if end == 0:  # padding or a masked prompt; in that case the input would hold the answer
+            raise InputError(
+                "a target starts with -100: pad targets on the right, and leave the prompt out"
+            )
     return target
