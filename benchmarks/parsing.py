@@ -17,7 +17,7 @@ import sys
 import tempfile
 from itertools import accumulate, pairwise
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from time import process_time
 
 from measure import peak_mb, table
@@ -26,6 +26,7 @@ import laso
 
 FIGURES = ("upos", "feats", "lemma", "uas", "las")
 SEEDS = range(3)
+ROUNDS = 5
 SEARCHES = {
     "Beam 1": {"beam": 1},
     "Beam 2": {"beam": 2},
@@ -99,12 +100,16 @@ def train(options: argparse.Namespace, folder: Path) -> None:
 def test(options: argparse.Namespace, folder: Path) -> None:
     gold, output, rows = treebank(options.part, folder), folder / "found.conllu", []
     (first := folder / "first.conllu").write_text("1\tGo" + "\t_" * 8 + "\n\n")
-    for model in options.models:
-        tag_file = tagger_of(model)
-        tag_file(first, output)
-        began = process_time()
-        tag_file(gold, output)
-        seconds = process_time() - began
+    taggers = {model: tagger_of(model) for model in options.models}
+    times: dict[Path, list[float]] = {model: [] for model in taggers}
+    for _ in range(ROUNDS):  # in turn, so that a slow spell of the machine falls on all alike
+        for model, tag_file in taggers.items():
+            tag_file(first, output)
+            began = process_time()
+            tag_file(gold, folder / f"{model.name}.conllu")
+            times[model].append(process_time() - began)
+    for model in taggers:
+        output, seconds = folder / f"{model.name}.conllu", median(times[model])
         scores = laso.evaluate(gold, output, task="parse").as_dict()
         figures = (f"{scores[name]:.2f}" for name in FIGURES)
         rows.append([model.name, *figures, f"{scores['tokens'] / seconds:,.0f}"])
