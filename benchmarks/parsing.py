@@ -98,18 +98,20 @@ def train(options: argparse.Namespace, folder: Path) -> None:
 
 
 def test(options: argparse.Namespace, folder: Path) -> None:
-    gold, output, rows = treebank(options.part, folder), folder / "found.conllu", []
+    gold, rows = treebank(options.part, folder), []
     (first := folder / "first.conllu").write_text("1\tGo" + "\t_" * 8 + "\n\n")
     taggers = {model: tagger_of(model) for model in options.models}
+    outputs = {model: folder / f"found{number}.conllu" for number, model in enumerate(taggers)}
+    for model, tag_file in taggers.items():
+        tag_file(first, outputs[model])
     times: dict[Path, list[float]] = {model: [] for model in taggers}
     for _ in range(ROUNDS):  # in turn, so that a slow spell of the machine falls on all alike
         for model, tag_file in taggers.items():
-            tag_file(first, output)
             began = process_time()
-            tag_file(gold, folder / f"{model.name}.conllu")
+            tag_file(gold, outputs[model])
             times[model].append(process_time() - began)
-    for model in taggers:
-        output, seconds = folder / f"{model.name}.conllu", median(times[model])
+    for model, output in outputs.items():
+        seconds = median(times[model])
         scores = laso.evaluate(gold, output, task="parse").as_dict()
         figures = (f"{scores[name]:.2f}" for name in FIGURES)
         rows.append([model.name, *figures, f"{scores['tokens'] / seconds:,.0f}"])
