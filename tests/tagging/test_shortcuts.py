@@ -103,6 +103,13 @@ def test_usual_tokens_are_copied_in_compiled_code():
     assert (source.text_of(codes), lengths.tolist()) == ("a" * 500 + "\0b\0", [1, 0])
 
 
+def test_sentences_that_keep_their_text_are_copied_in_compiled_code(tmp_path):
+    (path := tmp_path / "a.conllu").write_text("# text = Go\n1\tGo\t_\tVERB" + "\t_" * 6 + "\n\n")
+    sentences = laso.read(path, task="pos").sentences
+    assert sentences.texts()[0] is not None
+    assert source.text_of(plain_codes([sentences[0]], 1)[0]) == "Go\0"
+
+
 @pytest.mark.parametrize("task", ["chunk", "pos", "joint"])
 def test_a_sentence_alone_is_tagged_as_it_is_in_a_batch(task):
     tagger, (sentences, _) = trained(task), toy.for_task(task, 20, seed=1, noise=0.3)

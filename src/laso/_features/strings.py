@@ -53,9 +53,10 @@ def _walk(sentences: int, known: Any, columns: int, codes: Any, lengths: Any) ->
         return _REFUSED, 0
     for number in range(len(lengths)):
         sentence = objects.list_item(sentences, number)
-        if objects.kind_of(sentence) != known[LIST] or objects.list_size(sentence) > MAX_SENTENCE:
+        lengths[number] = objects.list_size(sentence)  # of a subclass too, as `read` gives
+        if not 0 <= lengths[number] <= MAX_SENTENCE:
+            objects.clear_error()
             return _REFUSED, 0
-        lengths[number] = objects.list_size(sentence)
         for position in range(lengths[number]):
             token = objects.list_item(sentence, position)
             kind = objects.kind_of(token)
