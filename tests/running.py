@@ -6,12 +6,9 @@ import json
 import subprocess
 import sys
 
-from typer.main import get_command
-
-from laso._cli import make_app
+from laso._cli import app
 
 COMMAND = [sys.executable, "-m", "laso"]
-_APP = get_command(make_app())
 
 
 def laso(*args, cwd, text=None):
@@ -22,7 +19,7 @@ def laso(*args, cwd, text=None):
 def run(*args):
     """What the command prints. A user's mistake is raised."""
     with contextlib.redirect_stdout(io.StringIO()) as out:
-        _APP.main(list(map(str, args)), standalone_mode=False)
+        app.main(list(map(str, args)), standalone_mode=False)
     return out.getvalue()
 
 

@@ -172,7 +172,7 @@ def test_a_mistake_gives_one_message(folder, command, words, monkeypatch, capsys
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, laso._cli; laso._cli.make_app()\n"  # which imports every command
+    code = "import sys, click; from laso._cli import app; app.get_help(click.Context(app))\n"
     code += "print({'numpy', 'numba', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

@@ -8,11 +8,12 @@ import signal
 import sys
 import warnings
 from importlib import import_module
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import laso
+from laso._cli.signatures import command_of
 from laso._cli.terminal import notices
 from laso._collector import collector_paused
 from laso._errors import InputError, MissingExtraError, naming_flags
@@ -29,35 +30,30 @@ _COMMANDS = {
 }
 
 
-def make_app(only: str = "") -> typer.Typer:
-    """If `only` is a command, the others are left out, which spares importing them."""
-    app = typer.Typer(
-        help="Search, and learning to search. Start with `laso demo`.",
-        no_args_is_help=True,
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback()(_options)
-    for command in [only] if only in _COMMANDS else _COMMANDS:
-        name = _COMMANDS[command]
-        app.command(command)(getattr(import_module(f"{__name__}.{name}"), name))
-    return app
+class _Commands(click.Group):
+    """Imports only the command that is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            raise click.NoSuchCommand(cmd_name, possibilities=_COMMANDS, ctx=ctx)
+        name = _COMMANDS[cmd_name]
+        return command_of(getattr(import_module(f"{__name__}.{name}"), name))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)  # the status that shells expect
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"laso {laso.__version__}")
-        raise typer.Exit
-
-
-def _options(
-    context: typer.Context,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(laso.__version__, message="laso %(version)s")
+@click.pass_context
+def app(context: click.Context) -> None:
+    """Search, and learning to search. Start with `laso demo`."""
     gc.enable()
     context.with_resource(naming_flags())
     context.with_resource(notices())
@@ -74,8 +70,8 @@ def main() -> None:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
     atexit.register(gc.freeze)  # or Python would take every library apart before it leaves
     try:
-        with collector_paused():  # until `_options`
-            make_app(*sys.argv[1:2])(prog_name="laso")
+        with collector_paused():  # until `app` runs
+            app(prog_name="laso")
     except Exception as error:
         if os.environ.get("LASO_DEBUG", "0") not in ("", "0"):
             raise

@@ -3,24 +3,29 @@
 from dataclasses import asdict
 from typing import Annotated
 
-from typer import Argument, Option
-
 import laso
-from laso._cli.options import GoldReading, Output, Scheme, Target, Task, with_groups
+from laso._cli.options import ALL_TASKS, GoldReading, Output
+from laso._cli.signatures import Argument, Option
 from laso._files import STDIN
+from laso.corpus.formats.registry import WRITERS
+from laso.corpus.schemes import SCHEMES
 
 
-@with_groups
 def convert(
     files: Annotated[
         list[str] | None, Argument(help="Files and folders of tokens or text.  [default: a pipe]")
     ] = None,
     *,
-    to: Annotated[Target | None, Option(help="What to write.  [default: by --output]")] = None,
+    to: Annotated[
+        str | None, Option(choices=WRITERS, help="What to write.  [default: by --output]")
+    ] = None,
     output: Output = None,
-    scheme: Annotated[Scheme, Option(help="How to write span tags.")] = "bio",
+    scheme: Annotated[str, Option(choices=SCHEMES, help="How to write span tags.")] = "bio",
     task: Annotated[
-        Task | None, Option(help="Take the columns that this task would.  [default: any labels]")
+        str | None,
+        Option(
+            choices=ALL_TASKS, help="Take the columns that this task would.  [default: any labels]"
+        ),
     ] = None,
     reading: GoldReading,
 ) -> None:

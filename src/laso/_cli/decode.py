@@ -11,11 +11,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 import laso
 from laso._cli.decoding_options import Decoding, Model, Source
-from laso._cli.options import with_groups
+from laso._cli.signatures import Option
 from laso._cli.terminal import Encoding, progress_bar
 from laso._errors import InputError
 from laso._files import STDIN, display_name, printable, read_lines, write_text
@@ -42,55 +40,52 @@ _BLANK: dict[str, object] = {
 }
 
 
-@with_groups
 def decode(
     model: Model,
     file: Source = STDIN,
     beam: Annotated[
         int | None,
-        typer.Option(
+        Option(
             min=1,
             max=MOST_ROWS,
             help=f"The beam's width; 1 is greedy search.  [default: the model's, or {BEAM_WIDTH}]",
         ),
     ] = None,
-    system: Annotated[str | None, typer.Option(help="A system message; implies --chat.")] = None,
-    stop: Annotated[
-        list[str] | None, typer.Option(help="Text that ends an output; repeatable.")
-    ] = None,
-    jsonl: Annotated[bool, typer.Option("--jsonl", help="Write JSON Lines, with scores.")] = False,
+    system: Annotated[str | None, Option(help="A system message; implies --chat.")] = None,
+    stop: Annotated[list[str] | None, Option(help="Text that ends an output; repeatable.")] = None,
+    jsonl: Annotated[bool, Option("--jsonl", help="Write JSON Lines, with scores.")] = False,
     n_best: Annotated[
-        int | None, typer.Option(min=1, help="Outputs for each line; needs --jsonl.")
+        int | None, Option(min=1, help="Outputs for each line; needs --jsonl.")
     ] = None,
     exhaustive: Annotated[
-        bool, typer.Option("--exhaustive", help="Find the best output, and prove it.")
+        bool, Option("--exhaustive", help="Find the best output, and prove it.")
     ] = False,
-    max_nodes: Annotated[int, typer.Option(min=1, help="The budget of --exhaustive.")] = MAX_NODES,
-    groups: Annotated[int, typer.Option(min=1, help="Split the beam into diverse groups.")] = 1,
-    min_length: Annotated[int, typer.Option(min=0, help="The shortest output, in tokens.")] = 0,
+    max_nodes: Annotated[int, Option(min=1, help="The budget of --exhaustive.")] = MAX_NODES,
+    groups: Annotated[int, Option(min=1, help="Split the beam into diverse groups.")] = 1,
+    min_length: Annotated[int, Option(min=0, help="The shortest output, in tokens.")] = 0,
     no_repeat: Annotated[
-        int | None, typer.Option(min=1, help="Repeat no run of this many tokens.")
+        int | None, Option(min=1, help="Repeat no run of this many tokens.")
     ] = None,
-    ban: Annotated[list[str] | None, typer.Option(help="A phrase to avoid; repeatable.")] = None,
-    require: Annotated[list[str] | None, typer.Option(help="A phrase to use; repeatable.")] = None,
+    ban: Annotated[list[str] | None, Option(help="A phrase to avoid; repeatable.")] = None,
+    require: Annotated[list[str] | None, Option(help="A phrase to use; repeatable.")] = None,
     choice: Annotated[
-        list[str] | None, typer.Option(help="One of the only outputs allowed; repeatable.")
+        list[str] | None, Option(help="One of the only outputs allowed; repeatable.")
     ] = None,
     choices: Annotated[
-        str | None, typer.Option(metavar="FILE", help="The only outputs allowed, one a line.")
+        str | None, Option(metavar="FILE", help="The only outputs allowed, one a line.")
     ] = None,
     schema: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A JSON schema that outputs must follow.")
+        str | None, Option(metavar="FILE", help="A JSON schema that outputs must follow.")
     ] = None,
-    regex: Annotated[str | None, typer.Option(help="A pattern that outputs must match.")] = None,
+    regex: Annotated[str | None, Option(help="A pattern that outputs must match.")] = None,
     special_tokens: Annotated[
-        bool, typer.Option("--special-tokens", help="Keep them in the output.")
+        bool, Option("--special-tokens", help="Keep them in the output.")
     ] = False,
     trace: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw the searches to a .html or .svg.")
+        Path | None, Option(metavar="FILE", help="Draw the searches to a .html or .svg.")
     ] = None,
     references: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A gold output for each line, for --trace.")
+        str | None, Option(metavar="FILE", help="A gold output for each line, for --trace.")
     ] = None,
     encoding: Encoding = "utf-8",
     *,

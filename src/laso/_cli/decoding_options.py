@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
-from typer import Argument, Option
-
 import laso
+from laso._cli.signatures import Argument, Option
 from laso._errors import InputError
 from laso._files import display_name, read_lines
 from laso.decoding.defaults import ALPHA, BATCH_SIZE

@@ -5,10 +5,9 @@ from pathlib import Path
 from time import perf_counter
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 import laso
-from laso._cli.options import GoldReading, Text, with_groups
+from laso._cli.options import GoldReading, Text
+from laso._cli.signatures import Argument, Option
 from laso._cli.terminal import progress_bar, say
 from laso._cli.train import Settings, _describe, _save, check_model_output
 from laso._errors import InputError
@@ -18,7 +17,6 @@ from laso.corpus.formats.registry import format_named_by
 from laso.corpus.tasks import TASKS
 
 
-@with_groups
 def distil(
     teacher: Annotated[
         str, Argument(help="A tagger's file, or a Hugging Face model for token classification.")

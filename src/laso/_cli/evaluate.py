@@ -4,8 +4,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 from laso._cli.loading import load_for_good
 from laso._cli.options import (
     Always,
@@ -16,12 +14,11 @@ from laso._cli.options import (
     ModelFile,
     Threads,
     phrase_lists,
-    with_groups,
 )
+from laso._cli.signatures import Argument, Option
 from laso._cli.terminal import progress_bar, show
 
 
-@with_groups
 def evaluate(
     model: ModelFile,
     files: Annotated[

@@ -6,11 +6,10 @@ from dataclasses import asdict
 from math import isfinite
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
-
 import laso
 from laso._checks import whole_number
-from laso._cli.options import GoldReading, Json, ModelFile, Text, with_groups
+from laso._cli.options import GoldReading, Json, ModelFile, Text
+from laso._cli.signatures import Argument, Option
 from laso._files import STDIN, printable
 from laso.corpus.options import ReadOptions
 from laso.corpus.sentence import as_rows
@@ -22,7 +21,6 @@ _CONTEXT = 5  # tokens on each side
 _DIGITS = 4
 
 
-@with_groups
 def explain(
     model: ModelFile,
     file: Annotated[str, Argument(help="A file, or - for a pipe.")] = STDIN,

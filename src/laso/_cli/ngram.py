@@ -4,9 +4,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 import laso
+from laso._cli.signatures import Argument, Option
 from laso._cli.terminal import say
 from laso._errors import InputError
 from laso._files import STDIN, check_writable, is_stdout, read_lines

@@ -1,37 +1,19 @@
 """Options that several commands share, declared once."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass, replace
-from enum import StrEnum
-from functools import wraps
-from inspect import Parameter, Signature, signature
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias
+from typing import Annotated, Self, TypeAlias
 
-from typer import Argument, Option
-
+from laso._cli.signatures import Argument, Option
 from laso._cli.terminal import Encoding
 from laso._errors import InputError
 from laso._files import read_lines
-from laso.corpus.formats.registry import READERS, WRITERS
+from laso.corpus.formats.registry import READERS
 from laso.corpus.options import OFFSETS
-from laso.corpus.schemes import LAYERS, SCHEMES, STACKED
+from laso.corpus.schemes import LAYERS, STACKED
 from laso.corpus.tasks import PARSE, TASKS
 
-if TYPE_CHECKING:  # the choices come from the library's tables, and are strings to it
-    Task = str
-    Source = str
-    Target = str
-    Scheme = str
-    Offsets = str
-    Layer = str
-else:
-    Task = StrEnum("Task", [*TASKS, PARSE.name])
-    Source = StrEnum("Source", list(READERS))
-    Target = StrEnum("Target", list(WRITERS))
-    Scheme = StrEnum("Scheme", SCHEMES)
-    Offsets = StrEnum("Offsets", OFFSETS)
-    Layer = StrEnum("Layer", [*LAYERS, STACKED])
+ALL_TASKS = [*TASKS, PARSE.name]
 
 ModelFile: TypeAlias = Annotated[Path, Argument(help="A model from `laso train`.")]
 Beam: TypeAlias = Annotated[int | None, Option(help="Beam width.  [default: as trained]")]
@@ -60,7 +42,8 @@ Output: TypeAlias = Annotated[
 @dataclass(frozen=True)
 class Reading:
     format: Annotated[
-        Source | None, Option(help="The input's format.  [default: by its name or first lines]")
+        str | None,
+        Option(choices=READERS, help="The input's format.  [default: by its name or first lines]"),
     ] = None
     columns: Annotated[
         str | None,
@@ -82,7 +65,9 @@ class Reading:
     language: Annotated[
         str | None, Option(metavar="CODE", help="The language of those texts.  [default: en]")
     ] = None
-    layer: Annotated[Layer | None, Option(help="Which of nested spans to take.")] = None
+    layer: Annotated[
+        str | None, Option(choices=[*LAYERS, STACKED], help="Which of nested spans to take.")
+    ] = None
 
     def for_text(self, text: bool) -> Self:
         if text and self.format not in (None, "text"):
@@ -98,7 +83,9 @@ class GoldReading(Reading):
     label_names: Annotated[
         str | None, Option(metavar="O,B-X,...", help="What the labels 0, 1, ... stand for.")
     ] = None
-    offsets: Annotated[Offsets | None, Option(help="What the offsets of spans count.")] = None
+    offsets: Annotated[
+        str | None, Option(choices=OFFSETS, help="What the offsets of spans count.")
+    ] = None
 
 
 def phrase_lists(flags: list[str] | None, encoding: str) -> dict[str, list[str]] | None:
@@ -110,27 +97,3 @@ def phrase_lists(flags: list[str] | None, encoding: str) -> dict[str, list[str]]
             raise InputError(f"--always takes LABEL=FILE, as in PRODUCT=products.txt, not {flag!r}")
         lists.setdefault(label, []).extend(read_lines(Path(file).expanduser(), encoding))
     return lists or None
-
-
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer each field of a parameter that is a dataclass as an option of its own."""
-    own = signature(command).parameters
-    groups: dict[str, Any] = {
-        name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
-    }
-    parameters = [p for name, p in own.items() if name not in groups]
-    parameters += [p for group in groups.values() for p in signature(group).parameters.values()]
-
-    @wraps(command)
-    def run(**values: Any) -> None:
-        values = {k: v.value if isinstance(v, StrEnum) else v for k, v in values.items()}
-        made = {
-            name: group(**{field: values.pop(field) for field in signature(group).parameters})
-            for name, group in groups.items()
-        }
-        command(**values, **made)
-
-    run.__annotations__ = {p.name: p.annotation for p in parameters}
-    keywords = [p.replace(kind=Parameter.KEYWORD_ONLY) for p in parameters]
-    vars(run)["__signature__"] = Signature(keywords)
-    return run

@@ -3,13 +3,12 @@
 from dataclasses import asdict
 from typing import Annotated
 
-from typer import Argument, Option
-
 from laso._cli.loading import load_for_good
-from laso._cli.options import ModelFile, Output, Reading, Target, Text, with_groups
+from laso._cli.options import ModelFile, Output, Reading, Text
+from laso._cli.signatures import Argument, Option
+from laso.corpus.formats.registry import WRITERS
 
 
-@with_groups
 def pick(
     model: ModelFile,
     files: Annotated[list[str], Argument(help="Unlabelled files and folders, or - for a pipe.")],
@@ -18,7 +17,8 @@ def pick(
     text: Text = False,
     output: Output = None,
     to: Annotated[
-        Target | None, Option(help="What to write.  [default: JSON Lines of spans, or CoNLL-U]")
+        str | None,
+        Option(choices=WRITERS, help="What to write.  [default: JSON Lines of spans, or CoNLL-U]"),
     ] = None,
     reading: Reading,
 ) -> None:

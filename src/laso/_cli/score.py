@@ -3,21 +3,19 @@
 from dataclasses import asdict
 from typing import Annotated
 
-from typer import Argument, Option
-
 import laso
-from laso._cli.options import Commonest, GoldReading, Json, Task, with_groups
+from laso._cli.options import ALL_TASKS, Commonest, GoldReading, Json
+from laso._cli.signatures import Argument, Option
 from laso._cli.terminal import show
 from laso._files import STDIN
 
 
-@with_groups
 def score(
     file: Annotated[str, Argument(help="A tagged file, or - for a pipe.")] = STDIN,
     *,
     gold: Annotated[str | None, Option(help="Take the gold labels from this file.")] = None,
     task: Annotated[
-        Task | None, Option(help="The kind of labels.  [default: by their look]")
+        str | None, Option(choices=ALL_TASKS, help="The kind of labels.  [default: by their look]")
     ] = None,
     as_json: Json = False,
     confusions: Commonest = 0,

@@ -4,11 +4,9 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 import laso
 from laso._cli.decoding_options import Decoding, Model, Source
-from laso._cli.options import with_groups
+from laso._cli.signatures import Option
 from laso._cli.terminal import Encoding, progress_bar
 from laso._errors import InputError, require_extra
 from laso._files import STDIN, display_name, read_lines, write_text
@@ -19,18 +17,17 @@ if TYPE_CHECKING:
     from laso.decoding.widths import Measures
 
 
-@with_groups
 def sweep(
     model: Model,
     file: Source = STDIN,
-    widths: Annotated[str, typer.Option(help="Beam widths, with commas between.")] = "1,2,4,8",
+    widths: Annotated[str, Option(help="Beam widths, with commas between.")] = "1,2,4,8",
     references: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A reference for each line, to measure BLEU.")
+        str | None, Option(metavar="FILE", help="A reference for each line, to measure BLEU.")
     ] = None,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw the table to a .png, .svg or .pdf.")
+        Path | None, Option(metavar="FILE", help="Draw the table to a .png, .svg or .pdf.")
     ] = None,
-    jsonl: Annotated[bool, typer.Option("--jsonl", help="Write JSON Lines, not a table.")] = False,
+    jsonl: Annotated[bool, Option("--jsonl", help="Write JSON Lines, not a table.")] = False,
     encoding: Encoding = "utf-8",
     *,
     decoding: Decoding,

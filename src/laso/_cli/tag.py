@@ -4,8 +4,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 import laso
 from laso._cli.loading import load_for_good
 from laso._cli.options import (
@@ -14,26 +12,27 @@ from laso._cli.options import (
     ModelFile,
     Output,
     Reading,
-    Scheme,
-    Target,
     Text,
     Threads,
     phrase_lists,
-    with_groups,
 )
+from laso._cli.signatures import Argument, Option
 from laso._cli.terminal import progress_bar, say
 from laso._errors import InputError
 from laso._files import STDIN, is_terminal
+from laso.corpus.formats.registry import WRITERS
+from laso.corpus.schemes import SCHEMES
 
 
 @dataclass(frozen=True)
 class Answering:
     to: Annotated[
-        Target | None, Option(help="What to write.  [default: the input, with labels added]")
+        str | None,
+        Option(choices=WRITERS, help="What to write.  [default: the input, with labels added]"),
     ] = None
-    scheme: Annotated[Scheme, Option(help="How to write span tags; keep is as in training.")] = (
-        "keep"
-    )
+    scheme: Annotated[
+        str, Option(choices=SCHEMES, help="How to write span tags; keep is as in training.")
+    ] = "keep"
     n_best: Annotated[
         int | None, Option(metavar="N", help="Write each sentence with its N best labellings.")
     ] = None
@@ -44,7 +43,6 @@ class Answering:
     threads: Threads = 1
 
 
-@with_groups
 def tag(
     model: ModelFile,
     files: Annotated[

@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, TypeAlias
 
-import typer
-
 import laso
+from laso._cli.signatures import Option
 from laso._files import printable as printable
 
-Encoding: TypeAlias = Annotated[str, typer.Option(help="The encoding of the input.")]
+Encoding: TypeAlias = Annotated[str, Option(help="The encoding of the input.")]
 
 
 def say(message: str) -> None:

@@ -2,16 +2,13 @@
 
 import signal
 from dataclasses import asdict, dataclass
-from enum import StrEnum
 from pathlib import Path
 from time import perf_counter
 from typing import Annotated, Any
 
-import typer
-from typer import Option
-
 import laso
-from laso._cli.options import GoldReading, Task, with_groups
+from laso._cli.options import ALL_TASKS, GoldReading
+from laso._cli.signatures import Argument, Option
 from laso._cli.terminal import progress_bar, say
 from laso._cli.validation import Validation
 from laso._errors import InputError
@@ -19,25 +16,29 @@ from laso._files import check_writable, is_stdout
 from laso._interrupts import one_interrupt
 from laso._training import AnyModel, Job
 
-Preset = StrEnum("Preset", ["default", "fast"])
-Update = StrEnum("Update", ["perceptron", "alma"])
-When = StrEnum("When", ["laso", "early", "max-violation"])
-Moves = StrEnum("Moves", ["token", "chunk"])
-Loss = StrEnum("Loss", ["cross-entropy", "search"])
-
-_INTERRUPTED = 128 + signal.SIGINT  # the status that shells expect
-
 
 @dataclass(frozen=True)
 class Settings:
     """None leaves an option at its default, or as the model given by --from has it."""
 
-    task: Annotated[Task | None, Option(help="What to predict.  [default: by the labels]")] = None
-    preset: Annotated[Preset | None, Option(help="Accuracy first, or speed.")] = None
+    task: Annotated[
+        str | None, Option(choices=ALL_TASKS, help="What to predict.  [default: by the labels]")
+    ] = None
+    preset: Annotated[
+        str | None, Option(choices=["default", "fast"], help="Accuracy first, or speed.")
+    ] = None
     beam: Annotated[int | None, Option(help="Beam width.  [default: the preset's]")] = None
-    update: Annotated[Update | None, Option(help="The update rule.  [default: perceptron]")] = None
-    when: Annotated[When | None, Option(help="When to update.  [default: laso]")] = None
-    moves: Annotated[Moves | None, Option(help="What a move covers.  [default: token]")] = None
+    update: Annotated[
+        str | None,
+        Option(choices=["perceptron", "alma"], help="The update rule.  [default: perceptron]"),
+    ] = None
+    when: Annotated[
+        str | None,
+        Option(choices=["laso", "early", "max-violation"], help="When to update.  [default: laso]"),
+    ] = None
+    moves: Annotated[
+        str | None, Option(choices=["token", "chunk"], help="What a move covers.  [default: token]")
+    ] = None
     epochs: Annotated[int | None, Option(help="Passes.  [default: the preset's]")] = None
     seed: Annotated[int | None, Option(help="Seeds shuffling and dropout.  [default: 0]")] = None
     word_lists: Annotated[
@@ -53,19 +54,23 @@ class Settings:
         str | None, Option(metavar="NAME", help="Fine-tune a Hugging Face encoder, or: fast.")
     ] = None
     frozen: Annotated[bool | None, Option("--frozen", help="Leave the encoder as it is.")] = None
-    loss: Annotated[Loss | None, Option(help="The encoder's.  [default: cross-entropy]")] = None
+    loss: Annotated[
+        str | None,
+        Option(
+            choices=["cross-entropy", "search"], help="The encoder's.  [default: cross-entropy]"
+        ),
+    ] = None
     learning_rate: Annotated[float | None, Option(help="The encoder's, at its peak.")] = None
     device: Annotated[str | None, Option(help="The encoder's, such as cuda.")] = None
 
     def given(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value not in (None, [])}
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
 
-@with_groups
 def train(
     data: Annotated[
         list[str],
-        typer.Argument(
+        Argument(
             metavar="FILE_OR_FOLDER...",
             help="Labelled files and folders, - for a pipe, or conll2000.",
         ),
@@ -125,7 +130,7 @@ def _fit(job: Job, output: Path) -> None:
             else:
                 news = "Interrupted; kept the best model so far in"
                 _save(model, _spare(output), news, began)
-            raise typer.Exit(_INTERRUPTED) from None
+            raise
         _save(model, output, "Wrote", began)
 
 

@@ -4,9 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-
-from typer import Argument, Option
+from typing import TYPE_CHECKING, Annotated, Any
 
 import laso
 from laso._cli.decoding_options import (
@@ -16,6 +14,7 @@ from laso._cli.decoding_options import (
     load_weights,
     quiet_transformers,
 )
+from laso._cli.signatures import Argument, Option
 from laso._cli.terminal import progress_bar, say
 from laso._errors import InputError
 from laso._files import (
@@ -51,8 +50,11 @@ def transcribe(
         Path | None, Option(help="Write a file for each recording into this folder.")
     ] = None,
     to: Annotated[
-        Literal["txt", "json", "srt", "vtt"] | None,
-        Option(help="What to write.  [default: as --output ends, or txt]"),
+        str | None,
+        Option(
+            choices=["txt", "json", "srt", "vtt"],
+            help="What to write.  [default: as --output ends, or txt]",
+        ),
     ] = None,
     language: Annotated[
         str | None, Option(help="The language that Whisper hears.  [default: it guesses]")

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from laso._cli.options import Commonest, Json
+from laso._cli.signatures import Option
 from laso._cli.terminal import progress_bar, say, show
 from laso._errors import InputError
 from laso._plots import check_plot
