@@ -14,7 +14,6 @@ from operator import itemgetter
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-import regex
 
 from laso._errors import InputError, InputTypeError, option
 from laso._features.lexicon import check_size, entries_in, entries_of, index_of
@@ -22,6 +21,7 @@ from laso._features.phrase_screen import PhraseScreen
 from laso._features.source import PackedBatch, text_of
 from laso._features.typography import folded
 from laso._files import PathLike
+from laso._unicode import pattern
 from laso.corpus.schemes import OUTSIDE
 from laso.corpus.text import Offsets, Segment, capped, words_of
 
@@ -30,8 +30,8 @@ Always: TypeAlias = Mapping[str, PathLike | Collection[str]]
 Splitter: TypeAlias = Callable[[list[str]], Iterable[tuple[str, list[str]]]]
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_LETTERS = regex.compile(rf"(?V1)[\p{{L}}\p{{N}}\p{{M}}--[{_UNSPACED}]]+")
-_PIECE = regex.compile(rf"(?V1)({_LETTERS.pattern[5:]}|[^\s\0\p{{Cf}}]\p{{M}}*)")
+_LETTERS = rf"(?V1)[\p{{L}}\p{{N}}\p{{M}}--[{_UNSPACED}]]+"
+_PIECE = rf"(?V1)({_LETTERS[5:]}|[^\s\0\p{{Cf}}]\p{{M}}*)"
 # The same pieces in under half the time, for a text with no combining mark and no unspaced script.
 _LATIN_PIECE = re.compile(r"([^\W_]+|[^\s\0\xad])")
 _NOT_LATIN = re.compile("[^\0-\u02ff\u2010-\u2027]")
@@ -63,7 +63,7 @@ def _is_type(label: object) -> bool:
 def spelled(text: str) -> str:
     """Its pieces, with a space between each two."""
     plain = text.isascii() and text.replace(" ", "").isalnum()
-    return " ".join(text.split() if plain else _PIECE.findall(folded(text)))
+    return " ".join(text.split() if plain else pattern(_PIECE).findall(folded(text)))
 
 
 class _Memo(dict[str, T]):
@@ -126,8 +126,8 @@ class Phrases:
     def kept_whole(self, text: str, found: Iterable[Segment], *, cuts: bool) -> Iterator[Segment]:
         """A text's sentences, joined where one ends inside a phrase. With `cuts`, the tokens
         that would hide a phrase are cut anew."""
-        pattern = _PIECE if _NOT_LATIN.search(text) else _LATIN_PIECE
-        segments, parts = list(found), pattern.split(text)
+        piece = pattern(_PIECE) if _NOT_LATIN.search(text) else _LATIN_PIECE
+        segments, parts = list(found), piece.split(text)
         pieces = parts[1::2]
         places = list(entries_in(pieces, [len(pieces)], self._index, self._opens, self._spell))
         if not places or not segments:
@@ -191,6 +191,6 @@ def _cut(text: str, pieces: Offsets, left: int, right: int, tokens: int) -> Offs
     if left > start or right < end:  # the tokenizer leaves some of it out
         return None
     rest = text[left:start] + text[end:right]
-    if _LETTERS.search(rest) or (tokens == 1 and any(map(str.isalnum, rest))):
+    if pattern(_LETTERS).search(rest) or (tokens == 1 and any(map(str.isalnum, rest))):
         return None
     return [(a, b) for a, b in [(left, start), *pieces, (end, right)] if text[a:b].strip()]

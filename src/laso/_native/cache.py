@@ -20,7 +20,6 @@ import llvmlite
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
-from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import AppDirs
 
@@ -60,10 +59,8 @@ class DiskCache(NullCache):  # type: ignore[misc]
         self._name, self._notice, self._allocates = name, notice, allocates
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        if self._allocates:
+        if self._allocates:  # other code links to none of Numba's runtime, which is slow to start
             context.refresh()
-        else:  # it links to none of Numba's versions of Python and NumPy, which are slow to import
-            rtsys.initialize(context)
         for file in self._candidates(signature, context.codegen()):
             if (contents := _read(file)) is not None:
                 return CompileResult._rebuild(context, *contents)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from inspect import getmembers_static, isfunction
 from types import FunctionType
 from typing import Any
 
@@ -18,6 +17,7 @@ from laso._native.lowering import (
     Pointer,
     StructType,
     always,
+    methods_of,
     options_for,
     struct_at,
     struct_type,
@@ -132,8 +132,7 @@ def _classes(struct: StructType) -> dict[type, None]:
 
 @cache
 def _digest(root: StructType) -> str:
-    members = (each for kind in _classes(root) for each in getmembers_static(kind, isfunction))
-    methods = tuple((name, method) for name, method in members if not name.startswith("__"))
+    methods = tuple(each for kind in _classes(root) for each in methods_of(kind))
     return Fingerprint(methods, root.name).digest
 
 
@@ -164,6 +163,8 @@ def compile_function(function: Callable[..., Any]) -> Any:
 def _cached(function: Callable[..., Any], name: str, notice: str, **options: Any) -> Any:
     entry = numba.njit(**options | {"pipeline_class": Whole})(function)
     entry._cache = DiskCache(name, notice, allocates=options["_nrt"])
+    # It would search every installed package for extensions. Compiling does that anyway.
+    entry._compilation_chain_init_hook = lambda: None
     return entry
 
 

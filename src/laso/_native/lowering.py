@@ -8,7 +8,7 @@ pointer per object and counts no references.
 import hashlib
 from collections.abc import Callable
 from functools import cache, partial, reduce, wraps
-from inspect import getmembers_static, isfunction
+from inspect import isfunction
 from operator import getitem, setitem
 from typing import Any, TypeVar
 
@@ -106,10 +106,15 @@ def _type_class(python_class: type) -> type[StructType]:
     """The subclass of `StructType` on which the class's methods are declared."""
     subclass = type(f"{python_class.__name__}Type", (StructType,), {})
     register_model(subclass)(PointerModel)
-    for name, method in getmembers_static(python_class, isfunction):
-        if not name.startswith("__"):
-            overload_method(subclass, name, jit_options=options_for(python_class))(always(method))
+    for name, method in methods_of(python_class):
+        overload_method(subclass, name, jit_options=options_for(python_class))(always(method))
     return subclass
+
+
+def methods_of(python_class: type) -> list[tuple[str, Callable[..., Any]]]:
+    """Those that compiled code may call, by name."""
+    members = {n: m for base in reversed(python_class.__mro__) for n, m in vars(base).items()}
+    return sorted((n, m) for n, m in members.items() if isfunction(m) and not n.startswith("__"))
 
 
 def always(implementation: Callable[..., Any]) -> Callable[..., Any]:

@@ -4,13 +4,13 @@ import re
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
 from itertools import accumulate, groupby, pairwise
 from operator import index
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from laso._errors import InputError, InputTypeError, option
+from laso._unicode import pattern
 from laso.corpus.schemes import Span
 
 Offsets: TypeAlias = list[tuple[int, int]]
@@ -128,7 +128,7 @@ class RuleSegmenter(NamedTuple):
 def tokenize(text: str, tokenizer: Tokenizer | None = None) -> Offsets:
     """Where each token starts and ends, in code points. No token is empty or only white space."""
     if tokenizer is None:
-        return [match.span() for match in _pattern().finditer(text)]
+        return [match.span() for match in pattern(_TOKEN).finditer(text)]
     try:
         tokens = tokenizer(text)
         found = list(tokens) if isinstance(tokens, Iterator) else tokens
@@ -282,10 +282,3 @@ def _find(text: str, token: Any, after: int) -> tuple[int, int]:
     if not after <= start <= end <= len(text):
         raise InputError(f"the token at {start} to {end} overlaps another or leaves the text")
     return start, end
-
-
-@cache
-def _pattern() -> Any:
-    import regex  # unlike re, it knows that accents and vowel signs belong to their words
-
-    return regex.compile(_TOKEN)

@@ -12,12 +12,13 @@ from laso._features.source import PackedBatch, split_by
 from laso._features.table import SparseWeights
 from laso._features.templates import BEGIN, END, INSIDE, SINGLE, split_templates
 from laso._modelfile import Arrays
+from laso._unicode import pattern
 from laso.tagging.labels import Labels
 from laso.tagging.model import Model
 from laso.tagging.presets import Preset
 from laso.tagging.segmenter import hints, models
 from laso.tagging.segmenter.hints import WordList
-from laso.tagging.segmenter.pieces import BLANK_LINE, SPACE, Flags, Numbers, Pieces, pattern, ranges
+from laso.tagging.segmenter.pieces import BLANK_LINE, SPACE, Flags, Numbers, Pieces, ranges
 from laso.tagging.spec import USUAL_LENGTH, ModelSpec
 
 # What starts with a piece. Each is also all the lower ones.

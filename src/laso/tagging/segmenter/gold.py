@@ -7,9 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from laso._errors import InputError
+from laso._unicode import pattern
 from laso.corpus.text import SplitText
 from laso.tagging.segmenter.boundaries import PARAGRAPH, SENTENCE, TOKEN, Levels
-from laso.tagging.segmenter.pieces import BLANK_LINE, Numbers, Pieces, pattern, unspaced_scripts
+from laso.tagging.segmenter.pieces import BLANK_LINE, Numbers, Pieces, unspaced_scripts
 
 _ALONE_SHARE = 0.8  # of the sentences: if so many end a paragraph, the marks say nothing
 _ONE_SENTENCE = r"(?s)(?!.*\p{STerm}\s+[\p{Lu}\p{Lo}]|.*\u3002\w).*\p{STerm}\W{0,3}"

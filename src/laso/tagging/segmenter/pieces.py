@@ -5,8 +5,7 @@ between its words. So English has about one piece to a word, and Chinese one to 
 """
 
 from collections.abc import Sequence
-from functools import cache
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from laso._features.source import text_of
 from laso._features.templates import character_tables
 from laso._features.typography import folded
+from laso._unicode import pattern
 
 Numbers: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -146,10 +146,3 @@ def _class_of(character: str) -> int:
         script = int(character_tables()[2].take(ord(character), mode="clip"))
         kind = ord("x") if chr(script) in "Xc" else script
     return kind + sum(bit for bit, own in _PROPERTIES.items() if pattern(own).match(character))
-
-
-@cache
-def pattern(text: str) -> Any:
-    import regex
-
-    return regex.compile(text)

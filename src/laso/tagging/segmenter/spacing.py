@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from laso._features.typography import folded
+from laso._unicode import pattern
 from laso.corpus.text import Segment, SplitText, tokenize
-from laso.tagging.segmenter.pieces import pattern
 
 # Matches the space between two tokens, written as a tab, where a text would have none.
 _CLINGS = r"""(?xV1)
