@@ -31,6 +31,13 @@ def log_probs(logits: Tensor, *_: Tensor) -> Tensor:
     return logits.log_softmax(-1, dtype=torch.float32)
 
 
+def into_log_probs(logits: Tensor, *_: Tensor) -> Tensor:
+    """May overwrite the logits: on a CPU, fresh memory for each step costs more than the sums."""
+    if logits.is_cpu and logits.dtype == torch.float32 and logits.is_contiguous():
+        return torch.log_softmax(logits, -1, out=logits)
+    return log_probs(logits)
+
+
 class Scored:
     """A model whose logits go through the `Process` that is chosen for each batch of inputs."""
 

@@ -14,7 +14,7 @@ from laso._errors import InputError, InputTypeError
 from laso._search.strategies import Beam
 from laso.decoding.constraints.base import Matcher
 from laso.decoding.defaults import ALPHA, BEAM_WIDTH, MAX_NEW_TOKENS
-from laso.decoding.huggingface.caches import Process, log_probs
+from laso.decoding.huggingface.caches import Process, into_log_probs
 from laso.decoding.huggingface.network import Input, input_device, unwrapped
 from laso.decoding.settings import Options, SearchConfig
 from laso.decoding.vocabulary import TargetVocabulary, TextCodec, Tokens, token_ids
@@ -151,20 +151,20 @@ class Generation:
         """
         free = not all(each.whole for each in inputs)
         if not (self._processed if free else self._processed & self._named):
-            return log_probs
+            return into_log_probs
         lists = [*map(self._processors, inputs)]
         prompts = [torch.tensor([each.prompt], device=input_device(self._model)) for each in inputs]
 
         def process(logits: Tensor, owners: Tensor, generated: Tensor) -> Tensor:
             # As in generate(), greedy search processes logits, and a beam log-probabilities.
-            scores = logits.float() if greedy else log_probs(logits)
+            scores = logits.float() if greedy else into_log_probs(logits)
             for owner in set(owners.tolist()):
                 rows = (owners == owner).nonzero()[:, 0]
                 ids = torch.cat([prompts[owner].expand(len(rows), -1), generated[rows]], 1)
                 scores[rows] = lists[owner](ids, scores[rows])
-            return (
-                log_probs(scores).nan_to_num_(-torch.inf, neginf=-torch.inf) if greedy else scores
-            )
+            if greedy:
+                return into_log_probs(scores).nan_to_num_(-torch.inf, neginf=-torch.inf)
+            return scores
 
         return process
 
