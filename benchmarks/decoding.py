@@ -17,7 +17,6 @@ import random
 import re
 import subprocess
 import tempfile
-import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -26,6 +25,7 @@ from typing import NamedTuple
 
 import torch
 import transformers
+from measure import in_turn, peak_mb, reset_peak_mb, table, timed
 from transformers import AutoConfig, AutoProcessor, AutoTokenizer
 
 import laso
@@ -183,10 +183,6 @@ CONTENDERS = {
 }
 
 
-def megabytes(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-
-
 def measure(prepare, job, threads):
     torch.set_num_threads(threads)
     run = prepare(job)
@@ -195,12 +191,9 @@ def measure(prepare, job, threads):
     run(job._replace(inputs=[first], settings=brief), warming=True)  # brings the weights in
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # or memory freed while loading would hide what decoding takes
-    loading, before = megabytes("VmHWM"), megabytes("VmRSS")
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    started = time.perf_counter()
-    texts = run(job)
-    seconds, peak = time.perf_counter() - started, megabytes("VmHWM")
-    return Run(texts, seconds, peak - before, max(peak, loading))
+    loading, before = peak_mb(), reset_peak_mb()
+    texts, seconds = timed(run, job)
+    return Run(texts, seconds, peak_mb() - before, max(peak_mb(), loading))
 
 
 def apart(function, *arguments):
@@ -281,6 +274,7 @@ def main():
         parser.add_argument(option, type=int, help="each task has its own default")
     parser.add_argument("--titles", type=int, default=200_000, help="in the catalogue")
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=1, help="of all contenders, in turn")
     parser.add_argument(
         "--only",
         nargs="+",
@@ -300,24 +294,29 @@ def main():
     transformers.logging.disable_progress_bar()
     job = make_job(args)
 
-    print(f"{job.model}: {len(job.inputs)} inputs, {job.settings}, {args.threads} thread(s)\n")
-    print("| Contender | Seconds | Speed-up | Same output | BLEU | Extra MB | Peak MB |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    baseline = None
+    texts = {}
     with tempfile.TemporaryDirectory() as folder:
         if converts:
             apart(convert, job.model, folder)
-        for name in args.only:
+
+        def figures_of(name):
             options = {"folder": folder} if name.startswith("ctranslate2") else {}
             run = apart(measure, partial(CONTENDERS[name], **options), job, args.threads)
-            baseline = baseline or run
-            same = sum(a == b for a, b in zip(run.texts, baseline.texts, strict=True))
-            print(
-                f"| {name} | {run.seconds:.1f} | {baseline.seconds / run.seconds:.2f} "
-                f"| {same}/{len(run.texts)} | {bleu(run.texts, job.references)} "
-                f"| {run.extra:.0f} | {run.peak:.0f} |",
-                flush=True,
-            )
+            texts[name], *figures = run
+            return figures
+
+        figures = in_turn({name: name for name in args.only}, figures_of, args.rounds)
+
+    def row(name, first=args.only[0]):
+        seconds, *memory = figures[name]
+        same = sum(a == b for a, b in zip(texts[name], texts[first], strict=True))
+        times = f"{seconds:.1f}", f"{figures[first][0] / seconds:.2f}"
+        outputs = f"{same}/{len(job.inputs)}", bleu(texts[name], job.references)
+        return [name, *times, *outputs, *(f"{each:.0f}" for each in memory)]
+
+    title = f"{job.model}: {len(job.inputs)} inputs, {job.settings}, {args.threads} thread(s)"
+    header = ["Contender", "Seconds", "Speed-up", "Same output", "BLEU", "Extra MB", "Peak MB"]
+    table(title, header, map(row, args.only))
 
 
 if __name__ == "__main__":

@@ -5,11 +5,11 @@ python benchmarks/decoding_catalogue.py [--sizes 10000 1000000]
 
 import argparse
 import os
-import time
 from pathlib import Path
 
 import torch
-from decoding import make_titles, megabytes
+from decoding import make_titles
+from measure import cpu_seconds, cpu_timed, peak_mb, reset_peak_mb, table
 
 import laso
 
@@ -30,17 +30,20 @@ def main():
     decoder = laso.TextDecoder.from_pretrained("distilbert/distilgpt2")
     decoder.decode(queries[:1], laso.Beam(64), max_new_tokens=3)
 
-    print("| Titles | CPU seconds to index | Extra MB | CPU seconds a query |\n|--:|--:|--:|--:|")
-    for size in args.sizes:
-        titles = make_titles(lines, size)
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        before, started = megabytes("VmRSS"), time.process_time()
+    def indexed(titles):
         catalogue = laso.OneOf(*titles)
         decoder.decode([], constraints=catalogue)
-        indexed, extra = time.process_time(), megabytes("VmHWM") - before
-        decoder.decode(queries, laso.Beam(64), constraints=catalogue, batch_size=1)
-        each = (time.process_time() - indexed) / QUERIES
-        print(f"| {size:,} | {indexed - started:.1f} | {extra:.0f} | {each:.2f} |", flush=True)
+        return catalogue
+
+    def row(size):
+        titles, before = make_titles(lines, size), reset_peak_mb()
+        catalogue, indexing = cpu_timed(indexed, titles)
+        extra, options = peak_mb() - before, {"constraints": catalogue, "batch_size": 1}
+        each = cpu_seconds(decoder.decode, queries, laso.Beam(64), **options) / QUERIES
+        return [f"{size:,}", f"{indexing:.1f}", f"{extra:.0f}", f"{each:.2f}"]
+
+    header = ["Titles", "CPU seconds to index", "Extra MB", "CPU seconds a query"]
+    table("Catalogues", header, map(row, args.sizes))
 
 
 if __name__ == "__main__":

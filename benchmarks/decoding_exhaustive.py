@@ -5,10 +5,10 @@ python benchmarks/decoding_exhaustive.py [--size 20]
 
 import argparse
 import os
-import time
 from pathlib import Path
 
 import torch
+from measure import cpu_timed
 
 import laso
 
@@ -31,9 +31,7 @@ def main():
     decoder = laso.TextDecoder.from_pretrained("google-t5/t5-small")
     options = {"max_new_tokens": MAX_NEW_TOKENS, "max_nodes": args.max_nodes}
 
-    started = time.process_time()
-    exact = decoder.decode(texts, laso.Exhaustive(), **options)
-    seconds = time.process_time() - started
+    exact, seconds = cpu_timed(decoder.decode, texts, laso.Exhaustive(), **options)
     proven = [index for index, result in enumerate(exact) if result.optimal]
     expanded = sum(result.expanded for result in exact)
     print(

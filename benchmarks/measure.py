@@ -1,7 +1,8 @@
-"""What the tagging benchmarks share: timing, scoring and Markdown tables."""
+"""What the benchmarks share: timing, memory, scoring and Markdown tables."""
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from time import perf_counter, process_time
 from typing import Any
 
@@ -18,14 +19,17 @@ def timed(job: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any, flo
     return job(*args, **options), perf_counter() - began
 
 
+def cpu_timed(job: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any, float]:
+    began = process_time()
+    return job(*args, **options), process_time() - began
+
+
 def seconds(job: Callable[..., Any], *args: Any, **options: Any) -> float:
     return timed(job, *args, **options)[1]
 
 
-def cpu_seconds(job: Callable[..., Any], *args: Any) -> float:
-    began = process_time()
-    job(*args)
-    return process_time() - began
+def cpu_seconds(job: Callable[..., Any], *args: Any, **options: Any) -> float:
+    return cpu_timed(job, *args, **options)[1]
 
 
 def in_turn(
@@ -57,10 +61,18 @@ def figures(corpus: Corpus, predicted: list[list[Any]]) -> dict[str, Any]:
 
 def peak_mb() -> float:
     """This process's peak resident memory. Unlike getrusage, it leaves the parent's out."""
-    if sys.platform != "linux":
-        return float("nan")
-    with open("/proc/self/status") as status:  # noqa: PTH123
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1000
+    return _status_mb("VmHWM") if sys.platform == "linux" else float("nan")
+
+
+def reset_peak_mb() -> float:
+    """Start the peak again from what the process holds now, and give that. Linux only."""
+    Path("/proc/self/clear_refs").write_text("5")
+    return _status_mb("VmRSS")
+
+
+def _status_mb(field: str) -> float:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1000
 
 
 def table(title: str, header: list[str], rows: Iterable[list[Any]]) -> None:

@@ -18,9 +18,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 from statistics import mean
-from time import process_time
 
-from measure import cpu_seconds, in_turn, peak_mb, table
+from measure import cpu_seconds, cpu_timed, in_turn, peak_mb, table
 
 import laso
 
@@ -145,10 +144,9 @@ def search(options: argparse.Namespace, folder: Path) -> None:
     compile_parser()
 
     def row(name: str) -> list[str]:
-        began = process_time()
         parsers = (laso.Parser(**SEARCHES[name], seed=seed).fit(*corpus) for seed in SEEDS)
-        las = [parser.evaluate(dev).las for parser in parsers]
-        seconds = (process_time() - began) / len(SEEDS)
+        las, seconds = cpu_timed(list, (parser.evaluate(dev).las for parser in parsers))
+        seconds /= len(SEEDS)
         return [name, f"{mean(las):.2f}", f"{min(las):.2f} to {max(las):.2f}", f"{seconds:.1f}"]
 
     table(repr(corpus), ["", "Dev LAS", "Range", "Seconds"], map(row, SEARCHES))

@@ -11,7 +11,6 @@ import tempfile
 from collections.abc import Iterator
 from operator import call
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import corpora
@@ -51,10 +50,9 @@ def write_copies(path: Path, test: corpora.Split, tokens: int) -> int:
 def measure(*args: Any, piped: Path | None = None) -> tuple[float, float]:
     """Seconds and peak megabytes."""
     command = [sys.executable, "-c", _METER, sys.executable, "-m", "laso", *args]
-    began = perf_counter()
     with subprocess.Popen(["cat", piped or os.devnull], stdout=subprocess.PIPE) as cat:
-        peak = subprocess.check_output(command, stdin=cat.stdout)
-    return perf_counter() - began, float(peak) / _MAXRSS_PER_MB
+        peak, seconds = timed(subprocess.check_output, command, stdin=cat.stdout)
+    return seconds, float(peak) / _MAXRSS_PER_MB
 
 
 def main() -> None:

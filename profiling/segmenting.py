@@ -11,10 +11,9 @@ import argparse
 import tempfile
 from functools import partial
 from pathlib import Path
-from time import process_time
 
 from corpora import path_of
-from measure import cpu_seconds, in_turn, load_compiled_code, table
+from measure import cpu_seconds, cpu_timed, in_turn, load_compiled_code, table
 
 import laso
 from laso._features import lookup
@@ -101,9 +100,8 @@ def rows(name: str, *, dev: bool) -> list[list[str]]:
             each._replace(after=PARAGRAPH_END) if number % paragraph == 0 else each
             for number, each in enumerate(test, 1)
         ]
-    began = process_time()
-    segmenter = LearnedSegmenter.train(train, seed=0)
-    training, data, text = process_time() - began, segmenter.to_bytes(), joined(test)
+    segmenter, training = cpu_timed(LearnedSegmenter.train, train, seed=0)
+    data, text = segmenter.to_bytes(), joined(test)
     rules = RuleSegmenter(language="en")
     jobs = {
         "laso": partial(seconds_afresh, data, text),
