@@ -4,18 +4,15 @@
     python benchmarks/decoding.py continue | chat | summarise | transcribe | catalogue
 
 Each contender runs in a process of its own, so that its memory is its own. Linux only.
-`transcribe` needs espeak-ng, which reads sentences aloud.
 """
 
 import argparse
 import ctypes
 import gc
-import io
 import multiprocessing
 import os
 import random
 import re
-import subprocess
 import tempfile
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -201,13 +198,11 @@ def apart(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def speak(sentence):
+def clips(folder, count):
     import soundfile
-    import soxr
 
-    wav = subprocess.run(["espeak-ng", "--stdout"], input=sentence.encode(), capture_output=True)
-    samples, rate = soundfile.read(io.BytesIO(wav.stdout), dtype="float32")
-    return soxr.resample(samples, rate, 16_000)
+    paths = sorted(folder.glob("*.flac"))[:count]
+    return [soundfile.read(path, dtype="float32")[0] for path in paths]
 
 
 def make_titles(lines, count):
@@ -242,7 +237,7 @@ def make_job(args):
         settings["length_penalty"] = 0.75
     job, lines = Job(name, [], settings, batch_size), english[:size]
     if args.task == "transcribe":
-        return job._replace(inputs=list(map(speak, lines)))
+        return job._replace(inputs=clips(args.data / "librispeech", size))
     tokenizer, longest = AutoTokenizer.from_pretrained(name), 512
     if args.task == "translate":
         texts = ["translate English to German: " + line for line in lines]
