@@ -110,6 +110,14 @@ def test_sentences_that_keep_their_text_are_copied_in_compiled_code(tmp_path):
     assert source.text_of(plain_codes([sentences[0]], 1)[0]) == "Go\0"
 
 
+def test_a_list_that_iterates_in_its_own_way_is_read_so():
+    class Titled(list):
+        def __iter__(self):
+            return map(str.title, super().__iter__())
+
+    assert source.text_of(source.packed([Titled(["anna"])], 1, 0, str).codes) == "Anna\0"
+
+
 @pytest.mark.parametrize("task", ["chunk", "pos", "joint"])
 def test_a_sentence_alone_is_tagged_as_it_is_in_a_batch(task):
     tagger, (sentences, _) = trained(task), toy.for_task(task, 20, seed=1, noise=0.3)

@@ -53,7 +53,9 @@ def _walk(sentences: int, known: Any, columns: int, codes: Any, lengths: Any) ->
         return _REFUSED, 0
     for number in range(len(lengths)):
         sentence = objects.list_item(sentences, number)
-        lengths[number] = objects.list_size(sentence)  # of a subclass too, as `read` gives
+        if not objects.is_plain_list(sentence, known):
+            return _REFUSED, 0
+        lengths[number] = objects.list_size(sentence)
         if not 0 <= lengths[number] <= MAX_SENTENCE:
             objects.clear_error()
             return _REFUSED, 0

@@ -13,6 +13,8 @@ from laso._native.lowering import jitable
 _object, _size, _c = types.intp, types.intp, types.ExternalFunction
 _type_of = _c("PyObject_Type", _object(_object))
 _release = _c("Py_DecRef", types.void(_object))
+_slot = _c("PyType_GetSlot", _object(_object, types.intc))
+_ITER = 62  # Py_tp_iter
 list_size = _c("PyList_Size", _size(_object))
 list_item = _c("PyList_GetItem", _object(_object, _size))
 tuple_item = _c("PyTuple_GetItem", _object(_object, _size))
@@ -34,3 +36,9 @@ def kind_of(item: int) -> Any:
     kind = _type_of(item)
     _release(kind)  # the item keeps it alive
     return kind
+
+
+@jitable
+def is_plain_list(item: int, known: Any) -> Any:
+    """A list, or one of a subclass that iterates as lists do."""
+    return _slot(kind_of(item), _ITER) == _slot(known[LIST], _ITER)
