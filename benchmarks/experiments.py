@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import mean, stdev
 from typing import Any, NamedTuple
@@ -45,7 +45,7 @@ def trained(task: str, **options: Any) -> list[tuple[laso.Tagger, float]]:
     return [timed(laso.Tagger(task, seed=seed, **options).fit, *load(task).train) for seed in SEEDS]
 
 
-def runs_of(task: str, beam: int, **changes: str) -> list[tuple[laso.Tagger, float]]:
+def runs_of(task: str, beam: int | None, **changes: str) -> list[tuple[laso.Tagger, float]]:
     options = {"update": "perceptron", "when": "laso", "moves": "token", "preset": "default"}
     return trained(task, beam=beam, **options | changes)
 
@@ -83,9 +83,10 @@ def contenders(folder: str) -> dict[tuple[str, str], list[Any]]:
         peer = Crfsuite("chunk", algorithm, Path(folder, algorithm))
         models["CRFsuite", name] = [peer.fit(*load("chunk").train)]
     ways = [(rule, k, {"update": rule}) for rule in RULES for k in WIDTHS]
-    ways.append(("fast preset", laso.Tagger(preset="fast")._settings().beam, {"preset": "fast"}))
+    ways.append(("fast preset", None, {"preset": "fast"}))
     for name, k, changes in ways:
-        models[f"laso, {name}", f"beam {k}"] = [run[0] for run in runs_of("chunk", k, **changes)]
+        runs = runs_of("chunk", k, **changes)
+        models[f"laso, {name}", f"beam {k}" if k else ""] = [tagger for tagger, _ in runs]
     return models
 
 
@@ -113,7 +114,7 @@ def plot(path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def chunking(picture: Path) -> None:
+def chunking() -> None:
     table("Chunking", ["Update", "Beam", "F1", *TIMES], rules_and_widths("chunk"))
     table(
         "Training width against decoding width",
@@ -131,7 +132,6 @@ def chunking(picture: Path) -> None:
     table(
         "Ways to train", ["", "F1", *TIMES], ([name, *run().cells()] for name, run in ways.items())
     )
-    plot(picture)
 
 
 def joint() -> None:
@@ -142,13 +142,12 @@ def joint() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--plot", type=Path, default=Path("accuracy-and-speed.png"))
-    parser.add_argument("--only", choices=["chunk", "joint"])
+    parser.add_argument("--only", choices=["chunk", "joint", "plot"])
     args = parser.parse_args()
     compile_laso()
-    if args.only != "joint":
-        chunking(args.plot)
-    if args.only != "chunk":
-        joint()
+    for name, job in {"chunk": chunking, "joint": joint, "plot": partial(plot, args.plot)}.items():
+        if args.only in (None, name):
+            job()
 
 
 if __name__ == "__main__":
