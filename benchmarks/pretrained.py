@@ -112,20 +112,15 @@ def rungs(args: argparse.Namespace) -> None:
     for name, options in encoders.items():
         tagger, data = laso.NeuralTagger(task, **options), (*train, dev_set(args.corpus))
         stem = stem_for(args, "encoder", *options.values())
-        if known := "encoder" in options and args.encoder_f1:  # any weights have the same speed
-            stem, data = stem_for(args, "untrained", args.encoder), [each[:32] for each in train]
-            tagger.set_params(epochs=1)
         paths[name] = stem.with_suffix(".laso")
         models[name] = fitted(tagger, paths[name], *data)
-        scores[name] = known or remembered(stem.with_suffix(".f1"), partial(f1, models[name], test))
+        scores[name] = remembered(stem.with_suffix(".f1"), partial(f1, models[name], test))
         samples[name] = test[0][:TIMED]
-    if args.encoder and (args.transformers or args.transformers_f1):
+    if args.encoder and args.transformers:
         # Its speed does not depend on its weights, so only its score is kept.
         peer = models["transformers"] = Transformers(args.encoder, train[1])
         kept = stem_for(args, "transformers", args.encoder).with_suffix(".f1")
-        scores["transformers"] = args.transformers_f1 or remembered(
-            kept, lambda: f1(peer.fit(*train), test)
-        )
+        scores["transformers"] = remembered(kept, lambda: f1(peer.fit(*train), test))
         samples["transformers"] = test[0][:TIMED]
 
     def speed_of(name: str) -> float:
@@ -239,12 +234,10 @@ def main() -> None:
     parser.add_argument("corpus", choices=["wnut", "spanish", "chunk"])
     parser.add_argument("--vectors", default=ROBERTA)
     parser.add_argument("--encoder", help=f"such as {DISTILROBERTA}")
-    parser.add_argument("--encoder-f1", type=float, help="its score: time it, barely trained")
     parser.add_argument("--small", action="store_true", help="add the fast preset's encoder")
     parser.add_argument("--epochs", type=int, help="the encoder's")
     parser.add_argument("--seeds", type=int, default=2, help="for each loss")
     parser.add_argument("--transformers", action="store_true", help="fine-tune the usual way too")
-    parser.add_argument("--transformers-f1", type=float, help="its score: time it, untrained")
     parser.add_argument("--folder", type=Path, default=Path("build/pretrained"))
     parser.add_argument("--plot", type=Path)
     args = parser.parse_args()
