@@ -4,11 +4,12 @@ from dataclasses import asdict
 from typing import Annotated
 
 import laso
-from laso._cli.options import ALL_TASKS, GoldReading, Output
+from laso._cli.options import GoldReading, Output
 from laso._cli.signatures import Argument, Option
 from laso._files import STDIN
 from laso.corpus.formats.registry import WRITERS
 from laso.corpus.schemes import SCHEMES
+from laso.corpus.tasks import ALL_TASKS
 
 
 def convert(

@@ -11,9 +11,6 @@ from laso._files import read_lines
 from laso.corpus.formats.registry import READERS
 from laso.corpus.options import OFFSETS
 from laso.corpus.schemes import LAYERS, STACKED
-from laso.corpus.tasks import PARSE, TASKS
-
-ALL_TASKS = [*TASKS, PARSE.name]
 
 ModelFile: TypeAlias = Annotated[Path, Argument(help="A model from `laso train`.")]
 Beam: TypeAlias = Annotated[int | None, Option(help="Beam width.  [default: as trained]")]

@@ -4,10 +4,11 @@ from dataclasses import asdict
 from typing import Annotated
 
 import laso
-from laso._cli.options import ALL_TASKS, Commonest, GoldReading, Json
+from laso._cli.options import Commonest, GoldReading, Json
 from laso._cli.signatures import Argument, Option
 from laso._cli.terminal import show
 from laso._files import STDIN
+from laso.corpus.tasks import ALL_TASKS
 
 
 def score(

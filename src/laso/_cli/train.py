@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Annotated, Any
 
 import laso
-from laso._cli.options import ALL_TASKS, GoldReading
+from laso._cli.options import GoldReading
 from laso._cli.signatures import Argument, Option
 from laso._cli.terminal import progress_bar, say
 from laso._cli.validation import Validation
@@ -15,6 +15,7 @@ from laso._errors import InputError
 from laso._files import check_writable, is_stdout
 from laso._interrupts import one_interrupt
 from laso._training import AnyModel, Job
+from laso.corpus.tasks import ALL_TASKS
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from laso._files import (
 )
 from laso._guard import note_input
 from laso.decoding.defaults import MOST_ROWS
+from laso.speech.transcript import FORMATS, format_of
 
 if TYPE_CHECKING:
     from laso import Transcript
@@ -51,10 +52,7 @@ def transcribe(
     ] = None,
     to: Annotated[
         str | None,
-        Option(
-            choices=["txt", "json", "srt", "vtt"],
-            help="What to write.  [default: as --output ends, or txt]",
-        ),
+        Option(choices=FORMATS, help="What to write.  [default: as --output ends, or txt]"),
     ] = None,
     language: Annotated[
         str | None, Option(help="The language that Whisper hears.  [default: it guesses]")
@@ -70,7 +68,6 @@ def transcribe(
     encoding: Annotated[str, Option(help="The encoding of --phrases.")] = "utf-8",
 ) -> None:
     """Write down speech, with Whisper or a CTC model."""
-    from laso.speech.transcript import format_of
 
     format = to or ("txt" if output is None or is_stdout(output) else format_of(output))
     lines = () if phrases is None else read_lines(phrases, encoding)

@@ -167,11 +167,12 @@ PARSE = ParseTask(
     longest=LONGEST_TO_PARSE,
     skips_blanks=False,  # heads count every word
 )
+ALL_TASKS = [*TASKS, PARSE.name]
 
 
 def any_task_named(name: object) -> Task:
     """A tagger's task, or the parser's."""
-    return TASKS.get(one_of("task", name, [*TASKS, PARSE.name]), PARSE)
+    return TASKS.get(one_of("task", name, ALL_TASKS), PARSE)
 
 
 def task_named(name: object) -> Task:
